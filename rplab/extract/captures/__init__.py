@@ -1,0 +1,1 @@
+"""Captures and Wireshark exports, decoded into frames. Start at `sources.open_frames`."""
