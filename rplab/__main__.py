@@ -1,0 +1,6 @@
+"""``python -m rplab``."""
+
+from rplab.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""Finished work that later commands reuse. Deleting the cache loses nothing but time."""
+
+import functools
+import hashlib
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+_PACKAGE = Path(__file__).parent
+_SOURCE_SUFFIXES = {".py", ".js", ".toml"}
+
+
+def cache_folder(topic: str) -> Path:
+    """The folder for one topic, under ``RPLAB_CACHE`` or the user's cache folder."""
+    folder = Path(os.environ.get("RPLAB_CACHE") or user_cache_path("rplab")) / topic
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def digest(*parts: str | bytes | Path) -> str:
+    """A short key for these texts and bytes, and for the content of these files."""
+    total = hashlib.sha256()
+    for part in parts:
+        if isinstance(part, Path):
+            with part.open("rb") as file:
+                total.update(hashlib.file_digest(file, "sha256").digest())
+        else:
+            total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
+    return total.hexdigest()[:20]
+
+
+@functools.cache
+def source_digest(*subpackages: str) -> str:
+    """A key for our own source in these subpackages, so that changed code reuses nothing stale."""
+    files = (path for name in subpackages for path in sorted((_PACKAGE / name).rglob("*")))
+    return digest(*(path for path in files if path.suffix in _SOURCE_SUFFIXES))

@@ -1,0 +1,59 @@
+"""The ``rplab`` program: one thin module per command, loaded only when it is needed."""
+
+import sys
+from collections.abc import Sequence
+from pkgutil import resolve_name
+
+import typer
+
+from rplab import __version__
+from rplab.errors import RplabError
+
+COMMANDS = (
+    "simulate",
+    "campaign",
+    "extract",
+    "inspect",
+    "cil-eval",
+    "train",
+    "detect",
+    "discover",
+    "update",
+    "rollback",
+    "flows",
+    "gnn-eval",
+    "transfer-eval",
+    "report",
+    "doctor",
+)
+
+
+def _program(commands: Sequence[str]) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+    @app.callback()
+    def rplab() -> None:
+        """Simulate RPL attacks, and measure how detectors learn new ones without forgetting."""
+
+    for command in commands:
+        name = command.replace("-", "_")
+        app.command(command)(resolve_name(f"rplab.cli.{name}:{name}"))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command and exit. Bad input ends with one message and status 1."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words == ["--version"]:
+        typer.echo(f"rplab {__version__}")
+        sys.exit(0)
+    try:
+        _program(words[:1] if words and words[0] in COMMANDS else COMMANDS)(words, "rplab")
+    except (RplabError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(1)

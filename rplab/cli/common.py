@@ -1,0 +1,90 @@
+"""Options and terminal output that commands share."""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from rplab.progress import Progress
+
+if TYPE_CHECKING:
+    from rplab.experiments.report import Report
+
+Force = Annotated[bool, typer.Option("--force", help="Replace what the output already holds.")]
+Jobs = Annotated[int | None, typer.Option(min=1, help="Parallel jobs. [default: one per core]")]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
+]
+Seeds = Annotated[int, typer.Option(min=1, max=1000, help="How many seeds to repeat it with.")]
+Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:N, or auto for CUDA where present.")]
+OutFolder = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Where to write. [default: a new folder]")
+]
+OutFile = Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")]
+
+
+def names(text: str | None) -> list[str] | None:
+    """The items of a comma-separated option, or None if it wasn't given."""
+    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    """Progress bars on a terminal. In a log, a line for every quarter of each stage."""
+    if not sys.stderr.isatty():
+        quarters: dict[str, int] = {}
+
+        def log(stage: str, done: float, total: float) -> None:
+            quarter = int(4 * done / total) if total else 0
+            if quarters.get(stage) != quarter:
+                quarters[stage] = quarter
+                typer.echo(f"{stage}: {done:.0f} of {total:.0f}", err=True)
+
+        yield log
+        return
+
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    tasks: dict[str, progress.TaskID] = {}
+    with progress.Progress(*columns, console=Console(stderr=True)) as bars:
+
+        def draw(stage: str, done: float, total: float) -> None:
+            if stage not in tasks:
+                tasks[stage] = bars.add_task(stage)
+            bars.update(tasks[stage], completed=done, total=total or None)
+
+        yield draw
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table whose cells stay text, and are never cut short in a log."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(*header, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for column in table.columns:
+        column.overflow = "fold"
+    for row in rows:
+        table.add_row(*map(str, row))
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)
+
+
+def print_report(report: "Report", folder: Path) -> None:
+    """Print a report's main table and findings, and say where its page is."""
+    if table := report.main_table():
+        print_table(*table.text())
+    for finding in report.findings:
+        typer.echo(f"- {finding}")
+    typer.echo(f"\nReport: {folder / 'report.html'}")

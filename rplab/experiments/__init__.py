@@ -1,0 +1,1 @@
+"""What the commands do: simulations, campaigns, the three studies and their reports."""

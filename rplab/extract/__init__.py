@@ -1,0 +1,1 @@
+"""Captures to frames to labelled windows, and flow files to flows."""

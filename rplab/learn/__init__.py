@@ -1,0 +1,1 @@
+"""Detectors, and strategies for learning new attacks without forgetting old ones."""

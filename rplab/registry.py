@@ -1,0 +1,48 @@
+"""Names for attacks, detectors and strategies: ours load on demand, and users add their own."""
+
+from collections.abc import Iterator, Mapping
+from pkgutil import resolve_name
+from typing import Any, Generic, TypeVar, cast
+
+from rplab.errors import RplabError
+
+T = TypeVar("T")
+
+REGISTERED: dict[tuple[str, str], Any] = {}
+"""What users have added, by kind and name. Parallel jobs copy it to their workers."""
+
+
+class Registry(Generic[T]):
+    """The things of one kind. ``built_in`` maps each name to ``"module:attribute"``."""
+
+    def __init__(self, kind: str, built_in: Mapping[str, str]) -> None:
+        self.kind = kind
+        self.built_in = built_in
+
+    def register(self, name: str, entry: T) -> None:
+        """Add ``entry``, or replace an earlier one of the user's. Built-in names are reserved."""
+        if name in self.built_in:
+            raise RplabError(f"'{name}' is a built-in {self.kind}. Give yours another name.")
+        REGISTERED[self.kind, name] = entry
+
+    def resolve(self, name: str) -> str:
+        """The registered spelling of ``name``, whatever its letter case. Imports nothing."""
+        if name in self:
+            return name
+        for known in self:
+            if known.casefold() == name.strip().casefold():
+                return known
+        raise RplabError(f"Unknown {self.kind} '{name}'. Choose from: {', '.join(self)}.")
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.built_in
+        yield from (name for kind, name in REGISTERED if kind == self.kind)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.built_in or (self.kind, name) in REGISTERED
+
+    def __getitem__(self, name: str) -> T:
+        name = self.resolve(name)
+        if name in self.built_in:
+            return cast(T, resolve_name(self.built_in[name]))
+        return cast(T, REGISTERED[self.kind, name])

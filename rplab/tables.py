@@ -1,0 +1,77 @@
+"""Writing tables: CSV or Parquet by the file's extension, atomically and in chunks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from pyarrow import csv
+
+from rplab.errors import RplabError
+from rplab.outputs import atomic_file
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def inert(text: str) -> str:
+    """``text``, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    return "'" + text if len(text) > 1 and text.startswith(_FORMULA_STARTS) else text
+
+
+def _inert_column(column: pa.Array) -> pa.Array:
+    """Apply ``inert`` once to each distinct text of a column."""
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        column = column.dictionary_encode()
+    if not pa.types.is_dictionary(column.type):
+        return column
+    values = column.dictionary.to_pylist()
+    safe = [inert(value) if isinstance(value, str) else value for value in values]
+    if safe == values:
+        return column
+    return pa.DictionaryArray.from_arrays(column.indices, pa.array(safe, column.dictionary.type))
+
+
+def _for_spreadsheets(table: pa.Table) -> pa.Table:
+    columns = [_inert_column(column.combine_chunks()) for column in table.columns]
+    return pa.table(columns, names=[inert(name) for name in table.column_names])
+
+
+@contextmanager
+def table_writer(path: Path, force: bool = False) -> Iterator[Callable[[Any], None]]:
+    """Yield a function that appends a chunk: an Arrow table, a DataFrame or a dict of columns.
+
+    Write at least one chunk, if only an empty one: it gives the columns.
+    """
+    suffix = path.suffix.lower()
+    if suffix not in (".csv", ".parquet"):
+        raise RplabError(f"{path} must end in .csv or .parquet.")
+    with atomic_file(path, force) as staged, ExitStack() as stack:
+        writer = None
+
+        def append(chunk: Any) -> None:
+            nonlocal writer
+            if hasattr(chunk, "reset_index"):
+                chunk = chunk.reset_index(drop=True)
+            table = pa.table(chunk)
+            if suffix == ".csv":
+                table = _for_spreadsheets(table)
+            if writer is None:
+                writer = stack.enter_context(_open(staged, table.schema))
+            writer.write_table(table)
+
+        yield append
+
+
+def _open(path: Path, schema: pa.Schema) -> Any:
+    if path.suffix.lower() == ".csv":
+        return csv.CSVWriter(path, schema)
+    from pyarrow import parquet
+
+    return parquet.ParquetWriter(path, schema)
+
+
+def write_table(table: Any, path: Path, force: bool = False) -> None:
+    """Write one whole table."""
+    with table_writer(path, force) as append:
+        append(table)
