@@ -1,0 +1,52 @@
+"""UNSW-NB15's columns (raw, training set and NetFlow editions) in the common schema."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rplab.extract.flows.columns import Columns, Numbers
+from rplab.extract.flows.schema import PROTOCOL_NUMBERS
+
+_MILLISECONDS = 1e3
+
+
+def convert(columns: Columns) -> dict[str, Any]:
+    """Map the raw rows, or the training set, which has no addresses, ports or times."""
+    return {
+        "time": columns.numbers("stime"),
+        "src": columns.text("srcip"),
+        "src_port": columns.codes("sport", limit=65535),
+        "dst": columns.text("dstip"),
+        "dst_port": columns.codes("dsport", limit=65535),
+        "protocol": _protocol_numbers(columns),
+        "duration_s": columns.amounts("dur"),
+        "fwd_packets": columns.amounts("spkts"),
+        "bwd_packets": columns.amounts("dpkts"),
+        "fwd_bytes": columns.amounts("sbytes"),
+        "bwd_bytes": columns.amounts("dbytes"),
+        "fwd_iat_s": columns.amounts("sintpkt", "sinpkt") / _MILLISECONDS,
+        "bwd_iat_s": columns.amounts("dintpkt", "dinpkt") / _MILLISECONDS,
+    }
+
+
+def convert_netflow(columns: Columns) -> dict[str, Any]:
+    """Map the NetFlow edition, which has addresses but no times."""
+    return {
+        "src": columns.text("ipv4srcaddr"),
+        "src_port": columns.codes("l4srcport", limit=65535),
+        "dst": columns.text("ipv4dstaddr"),
+        "dst_port": columns.codes("l4dstport", limit=65535),
+        "protocol": columns.codes("protocol", limit=255),
+        "duration_s": columns.amounts("flowdurationmilliseconds") / _MILLISECONDS,
+        "fwd_packets": columns.amounts("inpkts"),
+        "bwd_packets": columns.amounts("outpkts"),
+        "fwd_bytes": columns.amounts("inbytes"),
+        "bwd_bytes": columns.amounts("outbytes"),
+    }
+
+
+def _protocol_numbers(columns: Columns) -> Numbers:
+    codes, names = pd.factorize(columns.text("proto").fillna(""))
+    numbers = np.array([PROTOCOL_NUMBERS.get(name.lower(), np.nan) for name in names], dtype=float)
+    return np.asarray(numbers[codes])
