@@ -1,0 +1,1 @@
+"""Scenarios, topologies, attacks, run folders and the embedded engine."""

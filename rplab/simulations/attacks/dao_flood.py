@@ -1,0 +1,17 @@
+"""DAO flood."""
+
+from rplab.simulations.attacks.actions import Action, Change, Inject, Rate
+from rplab.simulations.attacks.base import Attack
+
+
+class DaoFlood(Attack):
+    """Repeats its last DAO `rate` times a second; every node on the way to the root relays it."""
+
+    title = "DAO flood"
+    site = "deep"
+
+    rate: Rate = 1.0
+
+    def actions(self) -> list[Action]:
+        fresh = Change(field="sequence", to="newest", add=1)
+        return [Inject(frame="dao", rate=self.rate, changes=(fresh,))]

@@ -1,0 +1,44 @@
+"""Decreased rank."""
+
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from rplab.simulations.attacks.actions import INFINITE_RANK, Action, Change, Inject, Rewrite
+from rplab.simulations.attacks.base import Attack
+
+LOWEST_RANK = 129  # just above the root's
+
+
+class DecreasedRank(Attack):
+    """Advertises a better rank than it has, so that its neighbours route through it.
+
+    The rank is `rank`, or the true one less `decrease`; with neither, the lowest below the root.
+    `forge_data` tells the same lie in the hop-by-hop option of the packets that it sends.
+    """
+
+    title = "Decreased rank"
+    site = "lure"
+
+    rank: int | None = Field(default=None, ge=1, lt=INFINITE_RANK)
+    decrease: int | None = Field(default=None, ge=1, lt=INFINITE_RANK)
+    forge_data: bool = False
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if self.rank is not None and self.decrease is not None:
+            raise ValueError("give rank or decrease, not both")
+        return self
+
+    def actions(self) -> list[Action]:
+        if self.decrease is None:
+            lie = Change(field="rank", to=self.rank or LOWEST_RANK)
+        else:
+            lie = Change(field="rank", add=-self.decrease, minimum=LOWEST_RANK)
+        actions: list[Action] = [
+            Inject(frame="dis", to="self"),  # or the first false DIO could be 17 minutes away
+            Rewrite(frame="dio", changes=(lie,)),
+        ]
+        if self.forge_data:
+            actions.append(Rewrite(frame="data", changes=(lie,)))
+        return actions

@@ -1,0 +1,15 @@
+"""Sinkhole."""
+
+from rplab.simulations.attacks.actions import Action
+from rplab.simulations.attacks.blackhole import Blackhole
+from rplab.simulations.attacks.decreased_rank import DecreasedRank
+
+
+class Sinkhole(DecreasedRank, Blackhole):
+    """Attracts routes with a decreased rank, and discards the data that they bring."""
+
+    title = "Sinkhole"
+    site = "lure"
+
+    def actions(self) -> list[Action]:
+        return DecreasedRank.actions(self) + Blackhole.actions(self)

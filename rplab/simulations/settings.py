@@ -1,0 +1,40 @@
+"""The base of every scenario setting: frozen, strict about names, with one-line errors."""
+
+from difflib import get_close_matches
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from rplab.errors import RplabError
+
+
+class Settings(BaseModel):
+    """An immutable group of settings that refuses unknown names and non-finite numbers."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def parse(cls, values: Any, where: str) -> Self:
+        """Validate `values`, or raise an `RplabError` that starts with `where`."""
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise RplabError(f"{where}: {cls._explain(error)}") from None
+
+    @classmethod
+    def _explain(cls, error: ValidationError) -> str:
+        first = error.errors()[0]
+        path = first["loc"]
+        name = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in path).lstrip(".")
+        if first["type"] == "extra_forbidden":
+            known = list(cls.model_fields) if len(path) == 1 else []
+            close = get_close_matches(str(path[-1]), known, n=1)
+            hint = f"; did you mean {close[0]!r}?" if close else ""
+            return f"unknown setting {name!r}{hint}"
+        if first["type"] == "missing":
+            return f"{name} is missing"
+        if first["type"] == "value_error":
+            cause = str(first["ctx"]["error"])
+        else:
+            cause = f"{first['msg'][0].lower()}{first['msg'][1:]}, not {first['input']!r:.60}"
+        return f"{name}: {cause}" if name else cause
