@@ -34,9 +34,9 @@ def atomic_file(path: Path, force: bool = False) -> Iterator[Path]:
     staged = _staging(path.resolve())
     try:
         yield staged
-        if not force and path.exists() and path.stat().st_size:
-            if not filecmp.cmp(staged, path, shallow=False):
-                raise RplabError(f"{path} already exists. Choose another name, or pass --force.")
+        occupied = not force and path.exists() and path.stat().st_size
+        if occupied and not filecmp.cmp(staged, path, shallow=False):
+            raise RplabError(f"{path} already exists. Choose another name, or pass --force.")
         staged.replace(path.resolve())
     finally:
         staged.unlink(missing_ok=True)

@@ -1,0 +1,29 @@
+"""Ways to learn a new task without forgetting the old ones. Names combine with ``+``."""
+
+from typing import TYPE_CHECKING
+
+from rplab.registry import Registry
+
+if TYPE_CHECKING:
+    from rplab.learn.strategies.base import Strategy
+
+STRATEGIES: "Registry[type[Strategy]]" = Registry(
+    "strategy",
+    {
+        "warm-start": "rplab.learn.strategies.base:WarmStart",
+        "replay": "rplab.learn.strategies.replay:Replay",
+        "distillation": "rplab.learn.strategies.distillation:Distillation",
+        "ewc": "rplab.learn.strategies.ewc:Ewc",
+        "l2-sp": "rplab.learn.strategies.l2sp:L2sp",
+        "si": "rplab.learn.strategies.si:SynapticIntelligence",
+        "mas": "rplab.learn.strategies.mas:MemoryAwareSynapses",
+        "derpp": "rplab.learn.strategies.derpp:DarkReplay",
+        "retrain": "rplab.learn.strategies.retrain:Retrain",
+    },
+)
+
+
+def strategy_names(combination: str) -> list[str]:
+    """The registered names in a combination such as ``replay+ewc``. DER++ may be written so."""
+    parts = combination.replace("DER++", "derpp").replace("der++", "derpp").split("+")
+    return list(dict.fromkeys(STRATEGIES.resolve(part) for part in parts))
