@@ -1,0 +1,147 @@
+import os
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+import time
+from functools import partial
+
+import psutil
+import pytest
+
+from rplab.errors import RplabError
+from rplab.experiments import parallel
+from rplab.experiments.parallel import job_threads, map_jobs, run_jobs
+from rplab.registry import Registry
+
+
+def wait_until(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_failed_jobs_are_reported_and_the_rest_run(jobs):
+    def job(number):
+        print("chatter must not disturb the replies")
+        if number == 3:
+            raise RplabError("Three is refused.")
+        return 12 // number
+
+    results = {}
+    failures = run_jobs(job, range(5), results.__setitem__, jobs=jobs)
+    assert results == {1: 12, 2: 6, 4: 3}
+    assert [failure.item for failure in failures] == [0, 3]
+    assert failures[0].message.startswith("ZeroDivisionError")
+    assert "in job" in failures[0].details
+    assert (failures[1].message, failures[1].details) == ("Three is refused.", "")
+
+
+def test_map_raises_the_first_failure():
+    def job(number):
+        raise RplabError(f"No {number}.")
+
+    with pytest.raises(RplabError, match="No 0"):
+        map_jobs(job, range(2), jobs=1)
+
+
+def test_workers_are_reused_and_get_shared_input_once():
+    def job(seen, number):
+        seen.append(number)
+        return os.getpid(), len(seen), number
+
+    results = map_jobs(partial(job, []), range(8), jobs=2)
+    assert [number for *_, number in results] == list(range(8))
+    pids = {pid for pid, *_ in results}
+    assert len(pids) == 2
+    assert os.getpid() not in pids
+    for pid in pids:
+        counts = [count for worker, count, _ in results if worker == pid]
+        assert counts == list(range(1, len(counts) + 1))
+        assert has_ended(pid)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_threads_depend_on_the_grid_and_not_on_the_workers(jobs, monkeypatch):
+    monkeypatch.setattr(parallel, "cores", lambda: 7)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    seen = map_jobs(lambda _: (job_threads(), os.environ["OMP_NUM_THREADS"]), "abc", jobs=jobs)
+    assert seen == [(2, "2")] * 3
+    assert "OMP_NUM_THREADS" not in os.environ
+    assert job_threads() == 7
+
+
+def test_a_lost_worker_loses_no_job_and_a_deadly_job_fails_alone(tmp_path):
+    def job(name):
+        marker = tmp_path / name
+        if name == "always" or (name == "once" and not marker.exists()):
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return threading.Lock() if name == "unsendable" else name.upper()
+
+    results = {}
+    failures = run_jobs(job, ["always", "once", "unsendable", "fine"], results.__setitem__, jobs=2)
+    assert results == {"once": "ONCE", "fine": "FINE"}
+    assert [failure.item for failure in failures] == ["always", "unsendable"]
+    assert "died 3 times" in failures[0].message
+
+
+@pytest.mark.parametrize(
+    ("send", "number"),
+    [(os.killpg, signal.SIGINT), (os.kill, signal.SIGKILL)],
+    ids=["ctrl-c", "client killed"],
+)
+def test_jobs_clean_up_and_no_process_is_left(tmp_path, send, number):
+    script = tmp_path / "unguarded.py"
+    script.write_text(
+        textwrap.dedent("""
+            import os, pathlib, signal, time
+            from rplab.experiments.parallel import map_jobs
+
+            def job(_):
+                marker = pathlib.Path(f"{os.getpid()}.pid")
+                try:
+                    marker.touch()
+                    time.sleep(60)
+                finally:
+                    marker.unlink()
+
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            map_jobs(job, range(4), jobs=2, threads=1)
+        """)
+    )
+    with subprocess.Popen(
+        [sys.executable, script], cwd=tmp_path, start_new_session=True, stderr=subprocess.DEVNULL
+    ) as client:
+        wait_until(lambda: len(list(tmp_path.glob("*.pid"))) == 2)
+        pids = [int(path.stem) for path in tmp_path.glob("*.pid")]
+        send(client.pid, number)
+    wait_until(lambda: all(map(has_ended, pids)), seconds=8)
+    assert not list(tmp_path.glob("*.pid"))
+
+
+def test_what_the_user_registered_reaches_the_workers():
+    Registry("greeting", {}).register("mine", lambda name: f"hello {name}")
+    results = map_jobs(lambda name: Registry("greeting", {})["mine"](name), "ab", jobs=2)
+    assert results == ["hello a", "hello b"]
+
+
+def test_zero_jobs_is_refused():
+    with pytest.raises(RplabError, match="at least 1"):
+        map_jobs(str, [1], jobs=0)
+
+
+def test_a_missing_cluster_extra_gives_the_line_that_installs_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(RplabError, match=r"pip install .*cluster"):
+        map_jobs(str, [1], scheduler="tcp://127.0.0.1:1")
