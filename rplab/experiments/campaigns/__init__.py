@@ -1,0 +1,1 @@
+"""Campaigns: many runs from one file. Start at `runner.run_campaign`."""

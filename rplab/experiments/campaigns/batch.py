@@ -1,0 +1,75 @@
+"""Many run folders at once: keep the finished ones, and simulate the rest in parallel."""
+
+import tempfile
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from rplab.errors import RplabError
+from rplab.experiments.engines import Engine
+from rplab.experiments.parallel import run_jobs
+from rplab.experiments.simulation import fill_run, is_finished, run_folder
+from rplab.progress import Progress
+from rplab.simulations.scenario import Scenario
+
+STAGE = "Simulating"
+
+
+@dataclass(frozen=True)
+class Order:
+    """A scenario, and the folder that its run is to replace."""
+
+    folder: Path
+    scenario: Scenario
+
+
+def simulate_missing(
+    orders: Sequence[Order],
+    engine: Engine,
+    fingerprint: str,
+    *,
+    jobs: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> tuple[int, dict[Path, str]]:
+    """Return how many runs were finished already, and the cause of each failure, by folder."""
+    missing = [o for o in orders if not is_finished(o.folder, o.scenario, engine, fingerprint)]
+    missing.sort(key=lambda order: -order.scenario.nodes * order.scenario.duration)
+    reused = done = len(orders) - len(missing)
+
+    def collect(order: Order, files: dict[str, bytes] | None) -> None:
+        nonlocal done
+        if files is not None:
+            with run_folder(order.folder, order.scenario, engine, force=True) as staged:
+                for name, packed in files.items():
+                    (staged / Path(name).name).write_bytes(zlib.decompress(packed))
+        done += 1
+        progress(STAGE, done, len(orders))
+
+    if missing:
+        progress(STAGE, done, len(orders))
+    job = partial(_in_place, engine) if scheduler is None else partial(_remote, engine, fingerprint)
+    failures = run_jobs(job, missing, collect, jobs=jobs, scheduler=scheduler, threads=1)
+    return reused, {failure.item.folder: failure.message for failure in failures}
+
+
+def _in_place(engine: Engine, order: Order) -> None:
+    """A local worker writes the folder itself, so that no capture is ever held in memory."""
+    engine.check(order.scenario)
+    with run_folder(order.folder, order.scenario, engine, force=True) as staged:
+        fill_run(staged, order.scenario, engine)
+
+
+def _remote(engine: Engine, fingerprint: str, order: Order) -> dict[str, bytes]:
+    """A cluster's worker sends the files back."""
+    engine.check(order.scenario)
+    if engine.fingerprint() != fingerprint:
+        raise RplabError(
+            "A worker has another version of rplab or of the firmware, and would give other runs. "
+            "Install the same on every computer."
+        )
+    with tempfile.TemporaryDirectory(prefix="rplab-") as scratch:
+        fill_run(Path(scratch), order.scenario, engine)
+        return {path.name: zlib.compress(path.read_bytes(), 1) for path in Path(scratch).iterdir()}

@@ -1,0 +1,54 @@
+"""The default campaign, which studies train on when they are given no data."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from rplab.errors import RplabError
+from rplab.experiments.campaigns.batch import Order, simulate_missing
+from rplab.experiments.campaigns.sweep import Campaign, expand
+from rplab.experiments.engines import Engine
+from rplab.experiments.simulation import cache_place
+from rplab.progress import Progress, quiet
+from rplab.simulations.attacks import ATTACKS
+from rplab.simulations.plans import read_settings
+
+DEFAULT_CAMPAIGN = Path(__file__).with_name("default.toml")
+
+
+def default_runs(
+    attacks: Iterable[str] | None = None,
+    *,
+    limit: int | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
+) -> list[Path]:
+    """Return the default campaign's run folders from the cache, simulating only what is missing.
+
+    Args:
+        attacks: The attacks wanted, by default all built-in ones. Benign runs are always included.
+            An attack of the user's own gets the same mix of networks, with its default parameters.
+        limit: At most this many runs of each attack, and as many benign ones.
+        jobs: Local worker processes; by default one per core.
+        scheduler: The address of a Dask scheduler to use instead.
+        progress: Told how many runs are done.
+    """
+    names = ATTACKS.built_in if attacks is None else attacks
+    wanted = dict.fromkeys(["none", *(ATTACKS.resolve(name) for name in names if name != "none")])
+    values = read_settings(DEFAULT_CAMPAIGN)
+    groups = {group["attack"]: group for group in values["group"]}
+    values["group"] = [groups.get(name, {"attack": name}) for name in wanted]
+    values["runs"] = min(values["runs"], limit or values["runs"])
+    engine = Engine()
+    fingerprint = engine.fingerprint()
+    orders = []
+    for run in expand(Campaign.parse(values, "the default campaign"), "the default campaign"):
+        if run.scenario is None:
+            raise RplabError(f"Run {run.name} of the default campaign failed: {run.error}")
+        orders.append(Order(cache_place(run.name, run.scenario, engine, fingerprint), run.scenario))
+    _, failures = simulate_missing(
+        orders, engine, fingerprint, jobs=jobs, scheduler=scheduler, progress=progress
+    )
+    for folder, message in failures.items():
+        raise RplabError(f"Run {folder.name} of the default campaign failed: {message}")
+    return [order.folder for order in orders]

@@ -1,0 +1,96 @@
+"""A campaign's manifest, which makes its folder a dataset that others can check and repeat."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from rplab import __version__
+from rplab.errors import RplabError
+from rplab.experiments.campaigns.sweep import PlannedRun
+from rplab.experiments.engines import Engine
+from rplab.experiments.simulation import engine_record, sha256
+from rplab.outputs import atomic_folder, holds
+from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE
+from rplab.tables import write_table
+
+KIND = "campaign"
+MANIFEST = "manifest.json"
+FORMAT = 1
+LABELS = (
+    "Labels follow from each run's scenario.json: a node is malicious while it is listed under "
+    "attackers and start <= time < stop. Node 1 is the root. Node 11 has the link-layer address "
+    "00:0b:00:0b:00:0b:00:0b. Captures hold IEEE 802.15.4 frames on the simulated clock."
+)
+
+
+def listed_runs(folder: Path) -> list[str]:
+    """The names of the runs of the campaign that `folder` holds, if it holds one."""
+    if not holds(folder, KIND, {}) or not (folder / MANIFEST).is_file():
+        return []
+    try:
+        return [
+            Path(row["run"]).name for row in json.loads((folder / MANIFEST).read_bytes())["runs"]
+        ]
+    except (ValueError, KeyError, TypeError):
+        raise RplabError(f"{folder / MANIFEST} is damaged. Delete it to go on.") from None
+
+
+def write_manifest(
+    folder: Path,
+    campaign: Mapping[str, Any],
+    engine: Engine,
+    runs: Sequence[PlannedRun],
+    errors: Mapping[str, str] | None,
+) -> None:
+    """Write manifest.json, manifest.csv and SHA256SUMS.
+
+    `errors` gives the cause for each run that failed. While it is None, every run is pending.
+    """
+    rows = [_row(folder / run.name, run, errors) for run in runs]
+    manifest = {
+        "format": FORMAT,
+        "rplab": __version__,
+        "engine": engine.name,
+        "labels": LABELS,
+        "campaign": campaign,
+        "runs": rows,
+    }
+    sums = []
+    for row in rows:
+        if row["status"] == "finished":
+            scenario = Path(row["run"], SCENARIO_FILE)
+            sums.append(f"{row['sha256']}  {row['run']}/{CAPTURE_FILE}\n")
+            sums.append(f"{sha256(folder / scenario)}  {scenario.as_posix()}\n")
+    names = dict.fromkeys(name for row in rows for name in row)
+    with atomic_folder(folder, KIND, {}, force=True) as staged:
+        (staged / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+        (staged / "SHA256SUMS").write_text("".join(sums), encoding="utf-8")
+        columns = {name: _column([row.get(name) for row in rows]) for name in names}
+        write_table(columns, staged / "manifest.csv")
+
+
+def _row(folder: Path, run: PlannedRun, errors: Mapping[str, str] | None) -> dict[str, Any]:
+    row: dict[str, Any] = {"run": run.name, "attack": run.attack, "status": "pending"}
+    if scenario := run.scenario:
+        attackers = sorted({attacker.node for attacker in scenario.attackers})
+        row |= {"nodes": scenario.nodes, "duration": scenario.duration, "stack": scenario.stack}
+        row["attackers"] = " ".join(map(str, attackers))
+    row |= {name: value for name, value in run.settings.items() if name != "topology.nodes"}
+    if errors is not None and run.name in errors:
+        row |= {"status": "failed", "error": errors[run.name]}
+    elif errors is not None and (record := engine_record(folder)):
+        row |= {
+            "status": "finished",
+            "frames": record["details"].get("frames"),
+            "bytes": (folder / CAPTURE_FILE).stat().st_size,
+            "sha256": record["sha256"],
+        }
+    return row
+
+
+def _column(values: list[Any]) -> list[str | None]:
+    """Spell values as JSON does, since one setting may hold numbers, names and tables."""
+    return [
+        value if value is None or isinstance(value, str) else json.dumps(value) for value in values
+    ]

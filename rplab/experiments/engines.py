@@ -1,0 +1,101 @@
+"""The engines behind one interface. Each is imported only when it is used."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from rplab.cache import source_digest
+from rplab.errors import RplabError
+from rplab.progress import Progress
+from rplab.simulations.runs import CAPTURE_FILE
+from rplab.simulations.scenario import Scenario
+
+if TYPE_CHECKING:
+    from rplab.contiki.engine import CoojaOptions
+
+ENGINES = ("embedded", "cooja", "docker")
+
+
+@dataclass(frozen=True)
+class Engine:
+    """An engine and its options. Make one with `choose`."""
+
+    name: str = "embedded"
+    csc: Path | None = None
+    image: str | None = None
+    time_limit: float | None = None
+
+    @classmethod
+    def choose(
+        cls,
+        name: str = "embedded",
+        csc: str | Path | None = None,
+        image: str | None = None,
+        time_limit: float | None = None,
+    ) -> Self:
+        """Refuse an unknown engine, and any option that the engine would have to ignore."""
+        name = name.strip().lower()
+        if name not in ENGINES:
+            raise RplabError(f"Unknown engine '{name}'. Choose from: {', '.join(ENGINES)}.")
+        if image is not None and name != "docker":
+            raise RplabError("--image needs --engine docker.")
+        for option, value in (("--csc", csc), ("--time-limit", time_limit)):
+            if value is not None and name == "embedded":
+                raise RplabError(f"{option} needs --engine cooja or --engine docker.")
+        if time_limit is not None and not time_limit > 0:
+            raise RplabError(f"--time-limit must be above 0 seconds, not {time_limit:g}.")
+        return cls(name, None if csc is None else Path(csc).resolve(), image, time_limit)
+
+    @property
+    def is_embedded(self) -> bool:
+        """Whether this is rplab's own engine."""
+        return self.name == "embedded"
+
+    def settings(self) -> dict[str, str]:
+        """The arguments of `choose` that shape a capture, as JSON values."""
+        chosen = {"name": self.name, "csc": self.csc, "image": self.image}
+        return {option: str(value) for option, value in chosen.items() if value is not None}
+
+    def fingerprint(self) -> str:
+        """A key that changes with the engine's code and firmware, so no stale run is reused."""
+        if self.is_embedded:
+            return source_digest("simulations")
+        from rplab.contiki import engine
+
+        return engine.fingerprint(self._cooja_options())
+
+    def check(self, scenario: Scenario) -> None:
+        """Raise `RplabError`, quickly, if the engine can't run this scenario here."""
+        if self.is_embedded:
+            from rplab.simulations.embedded import engine as embedded
+
+            embedded.check(scenario)
+        else:
+            from rplab.contiki import engine
+
+            engine.check(scenario, self._cooja_options())
+
+    def run(self, scenario: Scenario, folder: Path, progress: Progress) -> dict[str, Any]:
+        """Write the capture and any logs into `folder`. Return what the engine says of itself."""
+        if self.is_embedded:
+            from rplab.simulations.embedded import engine as embedded
+
+            return embedded.run(scenario, folder / CAPTURE_FILE, progress)
+        from rplab.contiki import engine
+
+        return engine.run(scenario, folder, self._cooja_options(), progress)
+
+    def csc_layout(self) -> dict[str, Any]:
+        """The positions and radio of the `.csc`, as scenario settings."""
+        if self.csc is None:
+            raise RplabError("--csc-topology needs the file to take it from: pass --csc.")
+        from rplab.contiki import engine
+
+        return engine.csc_settings(self.csc)
+
+    def _cooja_options(self) -> "CoojaOptions":
+        from rplab.contiki.engine import CoojaOptions
+
+        return CoojaOptions(
+            docker=self.name == "docker", csc=self.csc, image=self.image, time_limit=self.time_limit
+        )

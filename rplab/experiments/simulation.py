@@ -1,0 +1,193 @@
+"""One scenario on one engine, written as a run folder that records where it came from."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rplab.cache import cache_folder, digest
+from rplab.errors import RplabError
+from rplab.experiments.engines import Engine
+from rplab.outputs import PROVENANCE, atomic_folder, default_folder, holds, read_provenance
+from rplab.progress import Progress, quiet
+from rplab.simulations.attacks import ATTACKS
+from rplab.simulations.plans import build_scenario
+from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE, Run
+from rplab.simulations.scenario import Scenario
+
+KIND = "simulation"
+ENGINE_FILE = "engine.json"
+#: What `rplab report` adds to a run folder. It describes one capture, and goes when that does.
+REPORT_FILES = ("report.html", "effect.json", "figures/effect-*", "tables/effect-*")
+
+
+def simulate(
+    scenario: str | Path | Mapping[str, Any] | Scenario | None = None,
+    out: str | Path | None = None,
+    *,
+    engine: str = "embedded",
+    csc: str | Path | None = None,
+    csc_topology: bool = False,
+    image: str | None = None,
+    time_limit: float | None = None,
+    force: bool = False,
+    progress: Progress = quiet,
+    **settings: Any,
+) -> Run:
+    """Simulate a scenario and return its run folder.
+
+    Args:
+        scenario: A TOML or JSON file, a run folder to repeat, a mapping of settings or a
+            `Scenario`. By default, 25 nodes on a grid for 900 s.
+        out: The folder to write; by default `runs/<attack>`. If it already holds this very run,
+            nothing is simulated.
+        engine: `embedded`, `cooja` or `docker`.
+        csc: A Cooja simulation file that names the firmware.
+        csc_topology: Take the positions and the radio from `csc` too.
+        image: The Docker image.
+        time_limit: Seconds of real time after which Cooja is stopped.
+        force: Simulate in any case, replacing another run in `out`.
+        progress: Told how far the simulation is.
+        **settings: Override the scenario: `attack`, `nodes`, `topology`, `duration`, `seed`, or
+            any other of its settings, such as `radio={"rx_success": 0.8}`.
+    """
+    chosen = Engine.choose(engine, csc, image, time_limit)
+    settings = {name: value for name, value in settings.items() if value is not None}
+    if csc_topology:
+        if settings.keys() & {"nodes", "topology"}:
+            raise RplabError("--csc-topology keeps the file's nodes: drop --nodes and --topology.")
+        settings = chosen.csc_layout() | settings
+    resolved = build_scenario(scenario, **settings)
+    chosen.check(resolved)
+    if out is None:
+        base = Path("runs", folder_name(resolved.attack))
+        out = default_folder(base, KIND, run_settings(resolved, chosen))
+    folder = Path(out)
+    if force or not is_finished(folder, resolved, chosen, chosen.fingerprint()):
+        with run_folder(folder, resolved, chosen, force) as staged:
+            fill_run(staged, resolved, chosen, progress)
+    return Run(folder, folder / CAPTURE_FILE, resolved)
+
+
+def describe(scenario: Scenario) -> str:
+    """The network and who attacks it when, in a sentence or two."""
+    network = f"{scenario.nodes} nodes running {scenario.stack} for {scenario.duration:g} s"
+    attacks = []
+    for name in dict.fromkeys(attacker.attack for attacker in scenario.attackers):
+        bursts = [attacker for attacker in scenario.attackers if attacker.attack == name]
+        nodes = sorted({burst.node for burst in bursts})
+        title = f"{ATTACKS[name].title} ({name})" if name in ATTACKS else f"Attack {name}"
+        start, stop = min(burst.start for burst in bursts), max(burst.stop for burst in bursts)
+        attacks.append(
+            f"{title} by node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes))} "
+            f"from {start:g} to {min(stop, scenario.duration):g} s"
+            f"{', in bursts' * (len(bursts) > len(nodes))}."
+        )
+    return f"{network}, seed {scenario.seed}. {' '.join(attacks) or 'No attack.'}"
+
+
+def cached_run(scenario: Scenario, engine: Engine, progress: Progress = quiet) -> Run:
+    """Return this run from the cache, simulating it if it isn't there."""
+    engine.check(scenario)
+    fingerprint = engine.fingerprint()
+    folder = cache_place(scenario.attack, scenario, engine, fingerprint)
+    if not is_finished(folder, scenario, engine, fingerprint):
+        with run_folder(folder, scenario, engine, force=True) as staged:
+            fill_run(staged, scenario, engine, progress)
+    return Run(folder, folder / CAPTURE_FILE, scenario)
+
+
+def cache_place(name: str, scenario: Scenario, engine: Engine, fingerprint: str) -> Path:
+    """The folder that this run has in the cache."""
+    key = digest(json.dumps(run_settings(scenario, engine)), fingerprint)
+    return cache_folder("runs") / key / folder_name(name)
+
+
+def folder_name(text: str) -> str:
+    """Make a user's text safe as the name of a folder that isn't hidden."""
+    return re.sub(r"[^\w.+-]+", "_", text).lstrip(".-") or "run"
+
+
+def run_settings(scenario: Scenario, engine: Engine) -> dict[str, Any]:
+    """What makes two requests the same run."""
+    return {"scenario": digest(scenario.to_json()), "engine": engine.settings()}
+
+
+@contextmanager
+def run_folder(folder: Path, scenario: Scenario, engine: Engine, force: bool) -> Iterator[Path]:
+    """Yield a temporary folder that becomes the run `folder` once it is filled."""
+    with atomic_folder(folder, KIND, run_settings(scenario, engine), force) as staged:
+        yield staged
+        _remove_report(folder)
+
+
+def fill_run(folder: Path, scenario: Scenario, engine: Engine, progress: Progress = quiet) -> None:
+    """Simulate into an empty folder. No time or host is recorded, so repeats are identical."""
+    details = engine.run(scenario, folder, progress)
+    record = {
+        "format": 1,
+        "engine": engine.settings(),
+        "fingerprint": engine.fingerprint(),
+        "sha256": sha256(folder / CAPTURE_FILE),
+        "details": details,
+    }
+    (folder / ENGINE_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    (folder / SCENARIO_FILE).write_text(scenario.to_json(), encoding="utf-8")
+
+
+def engine_record(folder: Path) -> dict[str, Any] | None:
+    """What `fill_run` recorded, or None for a run that rplab didn't write."""
+    provenance = read_provenance(folder)
+    if provenance is None or provenance["kind"] != KIND:
+        return None
+    try:
+        return dict(json.loads((folder / ENGINE_FILE).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def is_finished(folder: Path, scenario: Scenario, engine: Engine, fingerprint: str) -> bool:
+    """Whether `folder` holds this run, undamaged and made by the engine as it is now."""
+    record = engine_record(folder)
+    if record is None or not holds(folder, KIND, run_settings(scenario, engine)):
+        return False
+    try:
+        return bool(
+            record["fingerprint"] == fingerprint
+            and (folder / SCENARIO_FILE).read_bytes() == scenario.to_json().encode()
+            and record["sha256"] == sha256(folder / CAPTURE_FILE)
+        )
+    except FileNotFoundError:
+        return False
+
+
+def remove_run(folder: Path) -> None:
+    """Delete what rplab wrote in a run folder, and the folder if that leaves it empty."""
+    provenance = read_provenance(folder)
+    if provenance is None or provenance["kind"] != KIND:
+        return
+    _remove_report(folder)
+    ours = {*provenance["files"], PROVENANCE}
+    for path in sorted(folder.rglob("*"), reverse=True):
+        if path.relative_to(folder).as_posix() in ours:
+            path.unlink()
+        elif path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
+    if not any(folder.iterdir()):
+        folder.rmdir()
+
+
+def sha256(path: Path) -> str:
+    """A file's checksum, as `sha256sum` prints it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _remove_report(folder: Path) -> None:
+    if (folder / "effect.json").is_file():
+        for pattern in REPORT_FILES:
+            for path in folder.glob(pattern):
+                path.unlink()
