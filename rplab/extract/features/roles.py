@@ -1,0 +1,73 @@
+"""Place each frame in the network: its DODAG, its direction, and the frame that an ACK answers."""
+
+from __future__ import annotations
+
+import numpy as np
+from numba import njit
+
+from rplab.extract.features.state import INFINITE_RANK, Batch, Table
+from rplab.extract.frames import DOWN, Kind, Records
+
+DEFAULT_UNIT = 256  # RFC 6550's DEFAULT_MIN_HOP_RANK_INCREASE
+_ACK_SECONDS = 0.02
+
+_NODE = np.dtype([("dodag", "i4"), ("member", "?")], align=True)
+_DODAG = np.dtype([("unit", "i4"), ("configured", "?")], align=True)
+_SENT = np.dtype([("time", "f8"), ("src", "i4"), ("dst", "i4")], align=True)
+
+
+class Roles:
+    """Fills the context's `dodag`, `unit`, `member`, `upward`, `acked_src` and `acked_dst`.
+
+    The unit of rank comes from the first configuration option heard, or a later one of the root.
+    Where none is readable it is the root's own rank, which RFC 6550 defines to be the same.
+    """
+
+    def __init__(self) -> None:
+        self._nodes, self._dodags = Table(_NODE), Table(_DODAG)
+        self._by_sequence = np.zeros(256, _SENT)
+
+    def annotate(self, batch: Batch) -> None:
+        """Complete the batch's context."""
+        nodes, dodags = self._nodes.holding(batch.nodes), self._dodags.holding(batch.dodags)
+        _annotate(batch.frames, batch.context, nodes, dodags, self._by_sequence)
+
+
+@njit(cache=True, boundscheck=True)
+def _annotate(
+    frames: Records, context: Records, nodes: Records, dodags: Records, by_sequence: Records
+) -> None:
+    for i in range(len(frames)):
+        frame, here = frames[i], context[i]
+        here.acked_src = here.acked_dst = -1
+        sent = by_sequence[frame.sequence & 0xFF]
+        if frame.kind == Kind.ACK:
+            if frame.sequence >= 0 and here.now - sent.time < _ACK_SECONDS:
+                here.acked_src, here.acked_dst, sent.time = sent.src, sent.dst, 0.0
+            continue
+        if frame.src < 0:
+            continue
+        if frame.dst >= 0 and frame.sequence >= 0:
+            sent.time, sent.src, sent.dst = here.now, frame.src, frame.dst
+
+        node = nodes[frame.src]
+        if frame.kind == Kind.DIO:
+            node.dodag = frame.dodag + 1
+        dodag = dodags[node.dodag]
+        if frame.kind == Kind.DIO:
+            if frame.min_hop_rank_increase > 0 and not (dodag.configured and node.member):
+                dodag.unit, dodag.configured = frame.min_hop_rank_increase, True
+            elif dodag.unit == 0 and not node.member and frame.rank in (128, DEFAULT_UNIT):
+                dodag.unit = frame.rank
+            if dodag.unit:
+                dodags[0].unit = dodag.unit  # for nodes whose own DIO is yet to be heard
+        here.dodag, here.unit = node.dodag, dodag.unit or DEFAULT_UNIT
+
+        ranked = dodag.unit > 0 and here.unit < max(frame.rank, frame.sender_rank) < INFINITE_RANK
+        node.member |= ranked or frame.kind == Kind.DAO
+        here.member = node.member
+        if frame.kind == Kind.DAO:
+            upward = frame.lifetime != 0  # a withdrawal goes to the former parent
+        else:
+            upward = frame.hop_flags >= 0 and not frame.hop_flags & DOWN
+        here.upward = upward and node.member and frame.dst >= 0 and frame.segments_left < 0

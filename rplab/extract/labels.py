@@ -1,0 +1,249 @@
+"""Labels: which node attacked, how, and when.
+
+A run's labels come from its scenario. A capture of one's own is labelled by naming its attackers;
+saved beside it as `<capture>.labels.json`, they make it serve wherever a run does.
+"""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from ipaddress import IPv6Address
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.errors import RplabError
+from rplab.extract.samples import BENIGN
+from rplab.outputs import atomic_file
+
+FORMAT = 1
+SUFFIX = ".labels.json"
+UNNAMED = "attack"
+"""The name of an attack that its user didn't name."""
+
+_NUMBER = r"\d+(?:\.\d+)?"
+_ATTACKER = re.compile(
+    r"(?P<node>[^\s]+?)"
+    r"(?::(?P<attack>(?![0-9a-f]{1,4}(?::|$))[a-z][\w-]{0,31}))?"  # not a group of an address
+    rf"(?::(?P<relative>\+)?(?P<start>{_NUMBER})?-\+?(?P<stop>{_NUMBER})?)?",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Attacker:
+    """A node's windows are malicious where `start <= time < stop`, on the capture's clock."""
+
+    node: str
+    attack: str = UNNAMED
+    start: float = -math.inf
+    stop: float = math.inf
+    relative: bool = False
+    """The times count from the first frame, as Wireshark's do, until `label_capture` fixes them."""
+
+    def __post_init__(self) -> None:
+        if not self.start < self.stop:
+            raise RplabError(f"The attack of {self.node} must start before it stops.")
+        if self.attack in ("", BENIGN):
+            raise RplabError(f"An attack can't be named {self.attack!r}: that means benign.")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """All the attackers of one capture, by address. With none, the whole capture is benign."""
+
+    attackers: tuple[Attacker, ...] = ()
+
+    @property
+    def attacks(self) -> tuple[str, ...]:
+        """The names of the attacks, sorted."""
+        return tuple(sorted({attacker.attack for attacker in self.attackers}))
+
+    def attacks_of(
+        self, time: NDArray[np.int64], node: NDArray[np.int32], node_names: Sequence[str]
+    ) -> NDArray[np.str_]:
+        """Name each window's attack. Where a node runs two at once, the one listed first counts."""
+        classes = (BENIGN, *self.attacks)
+        kind = np.zeros(len(time), np.intp)
+        rows_of = {
+            name: np.flatnonzero(node == node_names.index(name))
+            for name in {attacker.node for attacker in self.attackers}.intersection(node_names)
+        }
+        for attacker in reversed(self.attackers):
+            if (rows := rows_of.get(attacker.node)) is not None:
+                active = (attacker.start <= time[rows]) & (time[rows] < attacker.stop)
+                kind[rows[active]] = classes.index(attacker.attack)
+        return np.array(classes)[kind]
+
+
+def parse_attacker(text: str) -> Attacker:
+    """Read `NODE[:ATTACK][:START-STOP]`, such as `16:bh`, `7:hf:300-600` or `fe80::207:7:7:7:+60-`.
+
+    Either time may be left out. After a `+`, both count from the capture's first frame.
+    """
+    found = _ATTACKER.fullmatch(text.strip())
+    if not found or not re.fullmatch(r"(0x)?[0-9a-f:]+", found["node"], re.IGNORECASE):
+        raise RplabError(
+            f"Can't read the attacker {text!r}. Write NODE[:ATTACK][:START-STOP], "
+            "as in 7:hf:300-600."
+        )
+    return Attacker(
+        found["node"].lower(),
+        (found["attack"] or UNNAMED).lower(),
+        float(found["start"] or "-inf"),
+        float(found["stop"] or "inf"),
+        bool(found["relative"]),
+    )
+
+
+def label_capture(capture: str | Path, attackers: Iterable[Attacker | str]) -> Labels:
+    """Check attackers against a capture, and return them with full addresses and its own clock.
+
+    A node is named by its link-layer address, an IPv6 address of its, or its Cooja number. An
+    attacker that would label no window is refused.
+    """
+    from rplab.extract.captures.sources import open_frames
+
+    wanted = [parse_attacker(one) if isinstance(one, str) else one for one in attackers]
+    if str(capture) == "-":
+        raise RplabError("Standard input can't be labelled. Save the capture to a file first.")
+    stream, first = open_frames(capture), math.nan
+    spans: dict[int, tuple[float, float]] = {}
+    for chunk in stream:
+        time, src = chunk.records["time"], chunk.records["src"]
+        first = float(time[0]) if len(time) and math.isnan(first) else first
+        low, high = np.full((2, len(stream.nodes)), [[np.inf], [-np.inf]])
+        np.fmin.at(low, src[src >= 0], time[src >= 0])
+        np.fmax.at(high, src[src >= 0], time[src >= 0])
+        for node in np.flatnonzero(low <= high).tolist():
+            before = spans.get(node, (math.inf, -math.inf))
+            spans[node] = min(before[0], low[node]), max(before[1], high[node])
+    heard = {stream.nodes[node]: span for node, span in spans.items()}
+
+    checked = []
+    for attacker in wanted:
+        shift = first if attacker.relative else 0.0
+        name = _find_node(attacker.node, sorted(heard), stream.name)
+        start, stop = attacker.start + shift, attacker.stop + shift
+        if stop <= math.floor(heard[name][0]) or start > math.floor(heard[name][1]):
+            raise RplabError(
+                f"{name} transmits from {heard[name][0]:.0f} to {heard[name][1]:.0f} s on the "
+                f"clock of {stream.name}, outside the times given. To count from the first frame, "
+                "write +START-STOP."
+            )
+        checked.append(replace(attacker, node=name, start=start, stop=stop, relative=False))
+    return Labels(tuple(checked))
+
+
+def _identifier(name: str) -> int | None:
+    """Return the IPv6 interface identifier of a link-layer or IPv6 address (RFC 4944, RFC 2464)."""
+    if re.fullmatch(r"0x[0-9a-f]{1,4}", name):
+        return 0xFFFE000000 | int(name, 16)
+    if re.fullmatch(r"([0-9a-f]{2}:){5}[0-9a-f]{2}", name):
+        name = f"{name[:8]}:ff:fe:{name[9:]}"
+    if re.fullmatch(r"([0-9a-f]{2}:){7}[0-9a-f]{2}", name):
+        return int(name.replace(":", ""), 16) ^ (2 << 56)
+    try:
+        return int(IPv6Address(name)) & (2**64 - 1)
+    except ValueError:
+        return None
+
+
+def _find_node(wanted: str, names: Sequence[str], source: str) -> str:
+    if wanted in names:
+        return wanted
+    known = {name: number for name in names if (number := _identifier(name)) is not None}
+    if wanted.isdecimal():
+        # Cooja's motes end in their number: as two bytes, or on Sky motes as one byte twice.
+        number = int(wanted)
+        found = [name for name in known if known[name] & 0xFFFF == number]
+        sky = (0x02127400 + number) << 32 | number << 16 | number * 0x101
+        found = found or [name for name in known if known[name] == sky]
+    else:
+        found = [name for name in known if known[name] == _identifier(wanted.lower())]
+    if len(found) == 1:
+        return found[0]
+    problem = "fits several nodes of" if found else "is no node that transmits in"
+    choices = found or names
+    listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
+    raise RplabError(f"{wanted} {problem} {source}. Choose from: {listed}")
+
+
+def save_labels(
+    capture: str | Path, attackers: Iterable[Attacker | str], force: bool = False
+) -> Path:
+    """Check the attackers and store them beside the capture. No attackers marks it as benign."""
+    if _run_labels(Path(capture)) is not None:
+        raise RplabError(f"{capture} is a run, and takes its labels from its scenario.")
+    entries = [
+        {"node": attacker.node, "attack": attacker.attack}
+        | {key: time for key in ("start", "stop") if math.isfinite(time := getattr(attacker, key))}
+        for attacker in label_capture(capture, attackers).attackers
+    ]
+    path = Path(f"{capture}{SUFFIX}")
+    with atomic_file(path, force) as staged:
+        text = json.dumps({"format": FORMAT, "attackers": entries}, indent=2)
+        staged.write_text(text + "\n", encoding="utf-8")
+    return path
+
+
+def find_labels(path: str | Path) -> Labels | None:
+    """Return the labels of a run or capture, or None if it has none."""
+    if str(path) == "-":
+        return None
+    stored = Path(f"{Path(path)}{SUFFIX}")
+    return _stored_labels(stored) if stored.is_file() else _run_labels(Path(path))
+
+
+def labelled_captures(folder: str | Path) -> list[Path]:
+    """Return the captures at or below `folder` that have saved labels, skipping hidden folders."""
+    found = []
+    for parent, subfolders, files in os.walk(folder):
+        subfolders[:] = [name for name in subfolders if not name.startswith(".")]
+        names = set(files)
+        found += [Path(parent, name) for name in files if name + SUFFIX in names]
+    return sorted(found)
+
+
+def _run_labels(path: Path) -> Labels | None:
+    folder = path if path.is_dir() else path.parent
+    if not (folder / "scenario.json").is_file():
+        return None  # decided before the import below, which is slow
+    from rplab.simulations.runs import CAPTURE_FILES, load_run
+
+    if path != folder and path.name not in CAPTURE_FILES:
+        return None
+    return Labels(
+        tuple(
+            Attacker(address, entry.attack, entry.start, entry.stop)
+            for address, entries in load_run(folder).active_intervals().items()
+            for entry in entries
+        )
+    )
+
+
+def _stored_labels(path: Path) -> Labels:
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format"] != FORMAT:
+            raise RplabError(
+                f"{path} has format {record['format']}, and this rplab reads format {FORMAT}."
+            )
+        attackers = [Attacker(**entry) for entry in record["attackers"]]
+        return Labels(
+            tuple(
+                Attacker(one.node.lower(), one.attack.lower(), float(one.start), float(one.stop))
+                for one in attackers
+            )
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
+        raise RplabError(
+            f'{path} is no labels file ({error}). It should hold "format" and "attackers", each '
+            'with "node", "attack", and optionally "start" and "stop".'
+        ) from None

@@ -1,0 +1,152 @@
+"""Windows: one row of features for each second in which a node transmits.
+
+One streaming implementation serves files, standard input and files that are still growing. A row
+depends only on the frames up to the end of its second, and not on where the chunks are cut.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.errors import RplabError
+from rplab.extract.features import PEERS, feature_names
+from rplab.extract.frames import FrameStream
+from rplab.extract.labels import Labels, find_labels
+from rplab.extract.samples import BENIGN
+from rplab.progress import Progress, quiet
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+__all__ = ["PEERS", "Windows", "iter_windows", "read_windows", "windows_from_frames"]
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Consecutive windows of one capture, in order of time."""
+
+    time: NDArray[np.int64]
+    """Each window's start, in whole seconds on the capture's own clock."""
+    node: NDArray[np.int32]
+    """The transmitting node, as an index into `node_names`."""
+    node_names: tuple[str, ...]
+    """Link-layer addresses as Wireshark prints them. From chunk to chunk the list only grows."""
+    features: NDArray[np.float32]
+    """Shape (windows, features), finite."""
+    feature_names: tuple[str, ...]
+    peers: NDArray[np.int64]
+    """Shape (windows, PEERS): the latest windows, up to 60 s old, of the nodes with which this one
+    most recently exchanged frames. Rows count from the capture's first window, and -1 is none."""
+    attack: NDArray[np.str_] | None = None
+    """Each window's attack, or "none". None if the capture has no labels."""
+    first_row: int = 0
+    """How many windows of the capture come before these."""
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    @property
+    def label(self) -> NDArray[np.uint8] | None:
+        """1 for a malicious window and 0 for a benign one, where that is known."""
+        return None if self.attack is None else (self.attack != BENIGN).astype(np.uint8)
+
+    def select(self, names: Sequence[str]) -> Windows:
+        """Return the same windows with only these features, in this order."""
+        if tuple(names) == self.feature_names:
+            return self
+        if missing := [name for name in names if name not in self.feature_names]:
+            raise RplabError(
+                f"These windows lack the features {', '.join(missing)}. A Wireshark export gives "
+                "only those that its columns allow: use the capture itself."
+            )
+        columns = [self.feature_names.index(name) for name in names]
+        return replace(self, features=self.features.take(columns, 1), feature_names=tuple(names))
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """Return the table's columns: time, node, the features, and label and attack if known."""
+        table = {"time": self.time, "node": np.array(self.node_names, object)[self.node]}
+        table |= zip(self.feature_names, self.features.T, strict=True)
+        if self.attack is not None and self.label is not None:
+            table |= {"label": self.label, "attack": self.attack}
+        return table
+
+    def to_frame(self) -> pd.DataFrame:
+        """Return `columns` as a DataFrame."""
+        import pandas as pd
+
+        return pd.DataFrame(self.columns())
+
+    @staticmethod
+    def concat(chunks: Sequence[Windows]) -> Windows:
+        """Join consecutive chunks of one capture. There must be at least one."""
+        attacks = [chunk.attack for chunk in chunks if chunk.attack is not None]
+        return replace(
+            chunks[-1],
+            time=np.concatenate([chunk.time for chunk in chunks]),
+            node=np.concatenate([chunk.node for chunk in chunks]),
+            features=np.concatenate([chunk.features for chunk in chunks]),
+            peers=np.concatenate([chunk.peers for chunk in chunks]),
+            attack=np.concatenate(attacks) if attacks else None,
+            first_row=chunks[0].first_row,
+        )
+
+
+def windows_from_frames(
+    stream: FrameStream, features: str = "rpl", labels: Labels | None = None
+) -> Iterator[Windows]:
+    """Yield the windows of a stream of frames, in at least one chunk, each of whole seconds.
+
+    A chunk may be empty, as it is whenever a followed file is idle.
+    """
+    from rplab.extract.features.clock import whole_seconds
+    from rplab.extract.features.extractor import Extractor
+
+    extractor, all_names, first_row = Extractor(features), feature_names(features), 0
+    for seconds in whole_seconds((chunk.records for chunk in stream), stream.name):
+        names = tuple(stream.nodes)
+        frames, values, peers = extractor.extract(seconds, len(names), len(stream.dodags))
+        time, node = seconds.second[frames], seconds.frames["src"][frames]
+        attack = None if labels is None else labels.attacks_of(time, node, names)
+        windows = Windows(time, node, names, values, all_names, peers, attack, first_row)
+        yield windows.select(feature_names(features, stream.fields))
+        first_row += len(windows)
+
+
+def iter_windows(
+    path: str | Path,
+    features: str = "rpl",
+    follow: bool = False,
+    labels: Labels | None = None,
+    progress: Progress = quiet,
+) -> Iterator[Windows]:
+    """Yield the windows of a run folder, capture, Wireshark export or "-", in bounded memory.
+
+    With `follow`, keep reading as the file grows. `labels` default to those stored with the
+    capture. A source that gives no window at all is refused.
+    """
+    from rplab.extract.captures.sources import open_frames
+
+    feature_names(features)  # refuses an unknown set before the file is opened
+    stream = open_frames(path, follow=follow, progress=progress)
+    rows = 0
+    for windows in windows_from_frames(stream, features, labels or find_labels(path)):
+        rows += len(windows)
+        yield windows
+    if not rows:
+        raise RplabError(stream.why_no_rpl() or f"No frame of {stream.name} names its sender.")
+
+
+def read_windows(
+    path: str | Path,
+    features: str = "rpl",
+    labels: Labels | None = None,
+    progress: Progress = quiet,
+) -> Windows:
+    """Return all the windows that `iter_windows` yields."""
+    return Windows.concat(list(iter_windows(path, features, labels=labels, progress=progress)))

@@ -1,0 +1,33 @@
+import pytest
+
+
+def relay(air, dropped, period=10, ack=True):
+    """Node 2 hands 30 packets to node 1, which also sends its own."""
+    air.dio(0, 0, 128)
+    air.dio(1, 1, 256)
+    air.dio(2, 2, 384)
+    for step in range(1, 31):
+        air.data(period * step, 2, 1, 384, ack=ack or not dropped(step))
+        if not dropped(step):
+            air.data(period * step + 0.05, 1, 0, 256, origin=2)
+        air.data(period * step + 5, 1, 0, 256)
+
+
+@pytest.mark.parametrize("period", [10, 60])
+def test_drops_show_at_once_and_the_run_ends_with_the_first_forward(air, period):
+    relay(air, lambda step: 10 <= step < 20, period)
+    run = air.of(1, "drop_run")
+    assert [step for step in range(1, 31) if run[period * step + 5]] == list(range(10, 20))
+    assert air.of(2, "undelivered_share")[period * 19] > 0.8
+    assert not any(air.of(2, "drop_run").values())
+    assert not any(air.of(0, "drop_run").values())
+
+
+def test_selective_forwarding_shows_as_a_share(air):
+    relay(air, lambda step: step % 2)
+    assert air.of(1, "drop_share")[305] == pytest.approx(8 / 17 - 0.1)
+
+
+def test_a_packet_that_never_arrived_is_no_drop(air):
+    relay(air, lambda step: step > 5, ack=False)
+    assert not any(air.of(1, "drop_share").values())

@@ -1,0 +1,42 @@
+import pytest
+
+
+def start(air, version=240):
+    for node in range(3):
+        air.dio(node, node, 128 * (node + 1), version)
+
+
+def test_a_repair_by_the_root_accuses_nobody(air):
+    start(air)
+    for step in range(1, 6):
+        for node in range(3):
+            air.dio(20 * step + node, node, 128 * (node + 1), 240 + step)
+    assert not air.windows().select(["version_streak", "version_leads"]).features.any()
+
+
+@pytest.mark.parametrize("versions", [(240, 241, 242), (255, 0, 1), (127, 0, 1)])
+def test_the_first_to_announce_is_accused_and_its_followers_are_not(air, versions):
+    old, forged, answer = versions
+    start(air, old)
+    air.dio(100, 2, 384, forged)
+    air.dio(102, 1, 256, forged)
+    air.dio(104, 0, 128, answer)
+    air.dio(106, 1, 256, answer)
+    assert air.of(2, "version_ongoing") == {2: 0, 100: 1}
+    assert air.of(2, "version_copied")[100] == 1
+    assert not any(air.of(1, "version_streak").values())
+    assert not any(air.of(0, "version_streak").values())
+
+
+def test_a_straggler_and_a_late_joiner_lead_nothing(air):
+    start(air)
+    air.dio(10, 0, 128, 241)
+    air.dio(500, 2, 384, 240)
+    air.dio(600, 3, 256, 241)
+    assert not air.windows().select(["version_streak"]).features.any()
+
+
+def test_each_dodag_has_its_own_versions(air):
+    start(air)
+    air.dio(10, 4, 256, version=7, dodag=1)
+    assert air.of(4, "version_streak") == {10: 0}
