@@ -1,0 +1,88 @@
+"""Follows a running Cooja to its end: progress, the time limit, and the cause of a failure."""
+
+import tempfile
+import threading
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from rplab.contiki.firmware import Inspection
+from rplab.contiki.launch import Running
+from rplab.contiki.output import cause_in, lines_of, report_in
+from rplab.errors import RplabError
+
+
+class Watch:
+    """`on_start` is called once the firmware is loaded, and `on_progress` with simulated seconds."""
+
+    def __init__(
+        self,
+        inspection: Inspection,
+        on_start: Callable[[], None],
+        on_progress: Callable[[float], None],
+    ) -> None:
+        self.versions: dict[str, str] = {}
+        self._inspection = inspection
+        self._on_start = on_start
+        self._on_progress = on_progress
+        self._lines: list[str] = []
+        self._reached = 0.0
+        self._finished = False
+
+    @property
+    def log(self) -> str:
+        """All that Cooja itself printed."""
+        return "".join(f"{line}\n" for line in self._lines)
+
+    def follow(self, running: Running, time_limit: float) -> None:
+        """Return when the simulation is complete, or raise an `RplabError` with the cause."""
+        overdue = threading.Event()
+
+        def give_up() -> None:
+            overdue.set()
+            running.kill()
+
+        timer = threading.Timer(time_limit, give_up)
+        timer.daemon = True
+        timer.start()
+        try:
+            for line in lines_of(running.output):
+                if report := report_in(line):
+                    self._take(report)
+                else:
+                    self._lines.append(line)
+            status = running.exit_status()
+        finally:
+            timer.cancel()
+
+        if self._finished:
+            self._inspection.finish()
+        elif overdue.is_set():
+            self._fail(
+                f"Cooja was stopped at its time limit of {time_limit:g} s, having simulated "
+                f"{self._reached:.0f} s: raise the limit with --time-limit"
+            )
+        else:
+            how = f"failed with status {status}" if status else "stopped early"
+            self._fail(f"Cooja {how}: {cause_in(self._lines)}")
+
+    def _take(self, report: dict[str, Any]) -> None:
+        match report:
+            case {"started": versions}:
+                self.versions = versions
+                self._on_start()
+            case {"mote": mote}:
+                self._inspection.mote(**mote)
+            case {"dio": dio}:
+                self._inspection.dio(**dio)
+            case {"secured": True}:
+                self._inspection.secured()
+            case {"progress": seconds}:
+                self._reached = seconds
+                self._on_progress(seconds)
+            case {"finished": True}:
+                self._finished = True
+
+    def _fail(self, message: str) -> NoReturn:
+        with tempfile.NamedTemporaryFile(prefix="rplab-cooja-", suffix=".log", delete=False) as log:
+            log.write(self.log.encode())
+        raise RplabError(f"{message} (its whole log is in {log.name})")
