@@ -1,0 +1,87 @@
+"""A source's bytes in bounded blocks: a file, a pipe or a growing file, gzipped or not.
+
+An empty block means that a live source has nothing new just now.
+"""
+
+from __future__ import annotations
+
+import io
+import itertools
+import os
+import select
+import stat
+import sys
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+
+from rplab.errors import RplabError
+from rplab.progress import Progress
+
+STANDARD_INPUT = "-"
+IDLE_SECONDS = 0.5
+GZIP = b"\x1f\x8b"
+GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+def read_blocks(path: Path, follow: bool, size: int, progress: Progress) -> Iterator[bytes]:
+    """Yield a file's bytes as they are. With `follow`, wait for more at its end, for ever."""
+    piped = str(path) == STANDARD_INPUT
+    with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
+        assert isinstance(file, io.BufferedIOBase)
+        on_disk = not piped and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        can_poll = follow and not on_disk and os.name == "posix"
+        while True:
+            if can_poll and not select.select([file], [], [], IDLE_SECONDS)[0]:
+                yield b""
+            elif block := file.read1(size):
+                yield block
+                if on_disk and not follow:
+                    progress("Reading bytes", file.tell(), os.fstat(file.fileno()).st_size)
+            elif follow and on_disk:
+                now, opened = path.stat(), os.fstat(file.fileno())
+                if now.st_size < file.tell() or not os.path.samestat(now, opened):
+                    raise RplabError(f"{path} was replaced or cut while it was being followed.")
+                yield b""
+                time.sleep(IDLE_SECONDS)
+            else:
+                return
+
+
+def peek(blocks: Iterator[bytes], size: int, patient: bool = True) -> tuple[bytes, Iterator[bytes]]:
+    """Return at least the first `size` bytes, if there are so many, and all the blocks again.
+
+    Unless `patient`, settle for fewer when a live source pauses.
+    """
+    start = b""
+    for block in blocks:
+        start += block
+        if len(start) >= size or not (block or patient):
+            break
+    return start, itertools.chain([start], blocks)
+
+
+def gunzip(blocks: Iterator[bytes], size: int, name: str, notes: list[str]) -> Iterator[bytes]:
+    """Decompress as the blocks arrive. Unlike the gzip module, this can wait for a growing file."""
+    member = zlib.decompressobj(GZIP_WINDOW)
+    for block in blocks:
+        if not block:
+            yield b""
+        more = bool(block)
+        while more:
+            if member.eof:
+                if not (block := block.lstrip(b"\0")):  # gzip allows padding between members
+                    break
+                member = zlib.decompressobj(GZIP_WINDOW)
+            try:
+                plain = member.decompress(block, size)
+            except zlib.error as error:
+                raise RplabError(f"{name} is a damaged gzip file ({error}).") from None
+            if plain:
+                yield plain
+            block = member.unused_data if member.eof else member.unconsumed_tail
+            more = bool(block) or len(plain) == size
+    if not member.eof:
+        notes.append("The gzip stream is cut off: frames after the cut are lost.")

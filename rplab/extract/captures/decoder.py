@@ -1,0 +1,132 @@
+"""The decoder's loop: packets in, frame records out, through all the layers."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from rplab.errors import RplabError
+from rplab.extract.captures import fcs, links
+from rplab.extract.captures.compiled import Struct, kernel, step, wide
+from rplab.extract.captures.ipv6 import read_ipv6
+from rplab.extract.captures.lowpan import read_lowpan
+from rplab.extract.captures.nodes import has_room, is_retry, publish_names
+from rplab.extract.captures.state import INTERFACES, MAX_ADDRESSES, MAX_DODAGS, STATE
+from rplab.extract.captures.wpan import read_wpan
+from rplab.extract.frames import (
+    ABSENT,
+    Bytes,
+    Frames,
+    FrameStream,
+    Kind,
+    Reason,
+    Records,
+    blank_records,
+)
+
+PREVIEW_BYTES = 4096
+"""Bytes looked at beforehand for a valid FCS, so that a corrupt first frame is known as such."""
+
+
+class Decoder:
+    """Decodes the packets of one capture, in order, and names their nodes in `stream`."""
+
+    def __init__(self, stream: FrameStream) -> None:
+        self._stream = stream
+        self._states = np.zeros(1, STATE)
+        self._started = False
+
+    def decode(self, data: Bytes, packets: Records) -> Frames:
+        """Decode `packets` (of dtype `containers.PACKET`), whose bytes lie in `data`."""
+        if len(packets) and not self._started:
+            self._started = True
+            preview = packets[packets["offset"] + packets["size"] + 8 <= PREVIEW_BYTES]
+            scratch = np.zeros(1, STATE)
+            _decode(scratch, data, preview, blank_records(len(preview)))
+            self._states["fcs_valid"] = scratch["fcs_valid"]
+        records = blank_records(len(packets))
+        if not _decode(self._states, data, packets, records):
+            raise RplabError(
+                f"{self._stream.name} names more than {MAX_ADDRESSES:,} addresses or "
+                f"{MAX_DODAGS:,} DODAGs, which is the limit. Split it with `editcap -c`."
+            )
+        publish_names(self._states[0], self._stream)
+        return Frames(records, data)
+
+    def notes(self) -> list[str]:
+        """Describe the faults that the decoder has worked around."""
+        state, notes = self._states[0], []
+        unchecked = state["fcs_invalid"] > 64 * state["fcs_valid"]
+        metadata = unchecked & (state["fcs_flagged"] >= 0.7 * state["fcs_invalid"])
+        if (metadata & (state["trailer"] > 0)).any():
+            notes.append("Frames end in a TI sniffer's metadata in place of an FCS.")
+        elif unchecked.any() or state["fcs_uncaptured"]:
+            notes.append("The FCS is missing or was never computed, so corruption can't be seen.")
+        if state["ranks_swapped"] > state["ranks_straight"]:
+            notes.append("Data packets hold ranks in early Contiki's byte order, now corrected.")
+        return notes
+
+
+@kernel
+def _decode(states: Records, data: Bytes, packets: Records, records: Records) -> bool:
+    """Fill one record for each packet. Return False if the address tables ran full."""
+    state: Struct = states[0]
+    for index in range(len(packets)):
+        if not has_room(state):
+            return False
+        packet: Struct = packets[index]
+        record: Struct = records[index]
+        state.time = record.time = packet.time
+        state.interface = packet.interface % INTERFACES
+        state.ethernet = state.meshed = False
+        state.src_key = state.dst_key = 0
+        record.length, record.offset, record.size = packet.length, packet.offset, packet.size
+        reason = _read_packet(state, record, data, wide(packet.link_type))
+        if reason != Reason.NONE:
+            record.kind = Kind.UNDECODED
+            record.reason = reason
+    return True
+
+
+@step
+def _read_packet(state: Struct, record: Struct, data: Bytes, link_type: int) -> Reason:
+    packet = data[record.offset : record.offset + record.size]
+    content, at, wrapping = links.unwrap(state, record, link_type, packet)
+    if content == links.UNSUPPORTED:
+        return Reason.UNSUPPORTED_LINK
+    if content == links.CUT or at + wrapping > len(packet):
+        return Reason.TRUNCATED
+    end = len(packet)
+    radio = content in (links.WPAN, links.WPAN_BARE)
+    if radio:
+        packet = packet[at : end - wrapping]
+        uncaptured = record.length - record.size
+        record.offset += at
+        record.length = len(packet) + uncaptured + (wrapping if link_type == links.WPAN_TAP else 0)
+        trailer = 0
+        if content == links.WPAN and uncaptured == 0:
+            trailer = fcs.trailer_size(state, packet)
+        state.fcs_uncaptured += content == links.WPAN and uncaptured == 2
+        record.size = len(packet) - max(trailer, 0)
+        if trailer == fcs.CORRUPT:
+            return Reason.BAD_FCS
+        reason, at, end = read_wpan(state, record, packet[: record.size])
+    else:
+        reason = Reason.NONE if content in (links.IPV6, links.LOWPAN) else Reason.NOT_IPV6
+
+    checksum = ABSENT
+    if reason == Reason.NONE and (at < end or not radio):
+        ip = packet[at:end]
+        if content != links.IPV6:
+            reason, ip = read_lowpan(state, record, ip)
+        whole = record.kind != Kind.FRAGMENT
+        if len(ip) or content == links.IPV6:
+            reason = read_ipv6(state, record, ip)
+            if reason == Reason.NONE:
+                record.payload = min(max(end - state.upper, at), 0x7FFF)
+                checksum = record.packet if whole else ABSENT
+    if not radio:  # where the link names no one, the IPv6 header has to
+        record.src = record.origin if record.src == ABSENT else record.src
+        record.dst = record.destination if record.dst == ABSENT else record.dst
+    elif record.src >= 0 and record.kind != Kind.ACK:
+        record.retry = is_retry(state, record, checksum)
+    return reason

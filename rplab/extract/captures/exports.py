@@ -1,0 +1,260 @@
+"""Wireshark's CSV exports and tshark's field listings, as frames with the fields they can supply.
+
+An export's Source is the IPv6 origin, so a forwarded packet is put down to the node that first
+sent it, unless there is a column of link-layer sources too.
+"""
+
+from __future__ import annotations
+
+import io
+import ipaddress
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import compute as pc
+
+from rplab.errors import RplabError
+from rplab.extract.captures.addresses import name_of_ip
+from rplab.extract.delimited import Layout, layout_of, plain_name, read_batches, to_numbers
+from rplab.extract.frames import (
+    ABSENT,
+    BROADCAST,
+    FRAME,
+    Frames,
+    FrameStream,
+    Kind,
+    Reason,
+    Records,
+    blank_records,
+)
+
+COLUMNS = {
+    "time": "time frametimeepoch frametimerelative wscoltime timestamp",
+    "src": "wpansrc64 wpansrc16 src",
+    "dst": "wpandst64 wpandst16 dst",
+    "origin": "source ipv6src wscolsource origin",
+    "destination": "destination ipv6dst wscoldestination",
+    "protocol": "protocol wscolprotocol",
+    "info": "info wscolinfo",
+    "kind": "kind",
+    "icmp_type": "icmpv6type",
+    "icmp_code": "icmpv6code",
+    "dodag": "dodagid dodag icmpv6rpldiodagid",
+    "length": "length framelen",
+    "sequence": "sequence wpanseqno",
+    "hop_limit": "hoplimit ipv6hlim",
+    "instance": "rplinstanceid instance icmpv6rpldioinstance",
+    "rank": "rank icmpv6rpldiorank",
+    "version": "version versionnumber icmpv6rpldioversion",
+    "dtsn": "dtsn icmpv6rpldiodtsn",
+    "min_hop_rank_increase": "minhoprankincrease icmpv6rploptconfigminhoprankinc",
+    "dao_sequence": "daosequence icmpv6rpldaosequence",
+}
+"""The names that each piece of information goes by, as `plain_name` spells them."""
+NUMERIC = tuple(COLUMNS)[tuple(COLUMNS).index("length") :]
+RPL_KINDS = (Kind.DIS, Kind.DIO, Kind.DAO, Kind.DAO_ACK)  # by ICMPv6 code
+PROTOCOL_KINDS = (
+    ("^(icmpv6|rpl)$", Kind.ICMP),
+    ("^(tcp|http|mqtt|tls.*)$", Kind.TCP),
+    ("^6lowpan$", Kind.FRAGMENT),
+    (r"^(ieee 802\.15\.4.*|wpan|ipv6|zigbee.*|arp|)$", Kind.OTHER),
+)
+INFO_KINDS = (
+    (r"^(enhanced )?ack\b", Kind.ACK),
+    (r"^(enhanced )?beacon($|,)", Kind.BEACON),
+    (r"^rpl control \(dodag information solicitation", Kind.DIS),
+    (r"^rpl control \(dodag information object", Kind.DIO),
+    (r"^rpl control \(destination advertisement object", Kind.DAO),
+    (r"^rpl control \(destination advertisement object ack", Kind.DAO_ACK),
+)
+INFO_REASONS = ((r"bad fcs", Reason.BAD_FCS), (r"^rpl control \(secure", Reason.ENCRYPTED))
+NOT_AN_EXPORT = (
+    "is neither pcap, pcapng nor a Wireshark CSV export with the columns Time, Source and Info"
+)
+REPEAT_SECONDS = 0.04
+"""An export has no sequence numbers: the same row again within this time counts as a retry."""
+
+
+def find_columns(header: list[str] | tuple[str, ...]) -> dict[str, list[str]]:
+    """Sort a header's names by the keys of `COLUMNS`. Empty unless it is an export's header."""
+    names = {plain_name(name): name for name in reversed(header)}
+    found = {
+        key: matches
+        for key, spellings in COLUMNS.items()
+        if (matches := [names[name] for name in spellings.split() if name in names])
+    }
+    says_kind = found.keys() & {"info", "kind", "icmp_code"}
+    return found if "time" in found and found.keys() & {"src", "origin"} and says_kind else {}
+
+
+def open_export(start: bytes, blocks: Iterator[bytes], stream: FrameStream) -> None:
+    """Make `stream` deliver the rows of an export, given its first bytes and all of them."""
+    layout = layout_of(start, stream.name, lambda cells: bool(find_columns(cells)), NOT_AN_EXPORT)
+    columns = find_columns(layout.columns)
+    stream.format = "Wireshark CSV export"
+    stream.fields = frozenset({*columns, "src", "dst", "kind", "reason", "retry"}) & stream.fields
+    if "src" not in columns:
+        stream.notes.append(
+            "With no link-layer sources, forwarded packets count as their origin's."
+        )
+    stream.chunks = _Export(layout, columns, stream).read(io.BufferedReader(_Blocks(blocks)))
+
+
+class _Blocks(io.RawIOBase):
+    """Blocks of bytes as a file."""
+
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._block = filter(None, blocks), io.BytesIO()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if size := self._block.readinto(buffer):
+            return size
+        self._block = io.BytesIO(next(self._blocks, b""))
+        return self._block.readinto(buffer)
+
+
+class _Export:
+    """Turns batches of rows into records, remembering the nodes and each one's last row."""
+
+    def __init__(self, layout: Layout, columns: dict[str, list[str]], stream: FrameStream) -> None:
+        self._layout, self._columns, self._stream = layout, columns, stream
+        self._nodes: dict[str, int] = {}
+        self._last_rows = blank_records(0)
+
+    def read(self, file: io.BufferedReader) -> Iterator[Frames]:
+        wanted = [name for names in self._columns.values() for name in names]
+        for batch in read_batches(file, self._layout, wanted):
+            cells = {key: _first_filled(batch, names) for key, names in self._columns.items()}
+            yield Frames(self._records(cells), np.zeros(0, np.uint8))
+
+    def _records(self, cells: dict[str, pa.Array]) -> Records:
+        records = blank_records(len(cells["time"]))
+        records["time"] = self._seconds(cells["time"])
+        for key in filter(cells.__contains__, NUMERIC):
+            numbers = to_numbers(cells[key], self._layout)
+            fits = (numbers >= 0) & (numbers <= min(np.iinfo(FRAME[key]).max, 1 << 18))
+            if len(bad := cells[key].filter(pc.and_(~fits, pc.not_equal(cells[key], "")))):
+                raise RplabError(f"{self._layout.name}: {bad[0].as_py()!r} is no valid {key}.")
+            records[key][fits] = numbers[fits]
+        keys = [key for key in ("src", "dst", "origin", "destination") if key in cells]
+        by_row = np.arange(len(keys) * len(records)).reshape(len(keys), -1).T.ravel()
+        addresses = pa.concat_arrays([cells[key] for key in keys]).take(by_row)
+        nodes = _each_distinct(addresses, self._node).reshape(-1, len(keys))
+        for key, column in zip(keys, nodes.T, strict=True):
+            records[key] = column
+        for link, network in (("src", "origin"), ("dst", "destination")):
+            if link not in cells:
+                records[link] = records[network]
+        if "dodag" in cells:
+            records["dodag"] = _each_distinct(cells["dodag"], self._dodag)
+        self._classify(cells, records)
+        self._mark_retries(records)
+        return records
+
+    def _seconds(self, cells: pa.Array) -> NDArray[np.float64]:
+        """Read seconds, or Wireshark's times of day with or without a date, taken as UTC."""
+        seconds = to_numbers(cells, self._layout)
+        clock = ~np.isfinite(seconds)
+        if clock.any():
+            text = pc.replace_substring(cells.filter(clock), ",", ".")
+            text = pc.replace_substring_regex(text, r"^(\d\d:\d\d:\d\d)", r"1970-01-01 \1")
+            try:
+                seconds[clock] = text.cast(pa.timestamp("ns")).cast(pa.int64()).to_numpy() / 1e9
+            except pa.ArrowInvalid as error:
+                raise RplabError(
+                    f"{self._layout.name} has a time that is neither seconds nor an ISO date "
+                    f"({error}). Export it again with the time format Seconds Since Beginning."
+                ) from None
+        return seconds
+
+    def _node(self, address: str) -> int:
+        name = address.lower()
+        if name in ("broadcast", "0xffff", "ff:ff:ff:ff:ff:ff", "multicast"):
+            return BROADCAST
+        if name in ("", "::"):
+            return ABSENT
+        if not re.fullmatch(r"(\w\w:){7}\w\w", name):
+            with suppress(ValueError):
+                ip = ipaddress.IPv6Address(name)
+                if ip.is_multicast:
+                    return BROADCAST
+                name = name_of_ip(int(ip))
+        # Wireshark may print a maker's name for the first three bytes, which leaves five to go by.
+        tail, named = name[-14:], "_" in name
+        node = self._nodes.get(name, self._nodes.get(("*" if named else "_") + tail))
+        if node is None:
+            node = len(self._stream.nodes)
+            self._stream.nodes.append(address if named else name)
+            self._nodes.setdefault(("_" if named else "*") + tail, node)
+        return self._nodes.setdefault(name, node)
+
+    def _dodag(self, address: str) -> int:
+        dodags, address = self._stream.dodags, address.lower()
+        if address and address not in dodags:
+            dodags.append(address)
+        return dodags.index(address) if address else ABSENT
+
+    def _classify(self, cells: dict[str, pa.Array], records: Records) -> None:
+        kind = records["kind"]
+        kind[:] = Kind.OTHER
+        if "protocol" in cells:  # Wireshark names a UDP packet after whatever its port suggests
+            kind[:] = Kind.UDP
+            for pattern, value in PROTOCOL_KINDS:
+                kind[_matches(cells["protocol"], pattern)] = value
+        if "icmp_code" in cells:
+            is_rpl = _matches(cells["icmp_type"], "^155$") if "icmp_type" in cells else True
+            kind[_matches(cells["icmp_code"], ".")] = Kind.ICMP
+            for code, value in enumerate(RPL_KINDS):
+                kind[is_rpl & _matches(cells["icmp_code"], f"^{code}$")] = value
+        if "kind" in cells:
+            for value in Kind:
+                kind[_matches(cells["kind"], f"^{value.name}$")] = value
+        if "info" in cells:
+            for pattern, value in INFO_KINDS:
+                kind[_matches(cells["info"], pattern)] = value
+            for pattern, reason in INFO_REASONS:
+                records["reason"][_matches(cells["info"], pattern)] = reason
+        kind[records["reason"] != Reason.NONE] = Kind.UNDECODED
+        for field in ("rank", "version"):
+            records[field][kind != Kind.DIO] = ABSENT
+        for field in ("src", "dst", "origin", "destination"):
+            records[field][records["reason"] == Reason.BAD_FCS] = ABSENT
+
+    def _mark_retries(self, records: Records) -> None:
+        rows = np.concatenate([self._last_rows, records], dtype=FRAME)
+        order = np.argsort(rows["src"], kind="stable")
+        before, after = rows[order[:-1]], rows[order[1:]]
+        same = (np.abs(after["time"] - before["time"]) <= REPEAT_SECONDS) & (after["src"] >= 0)
+        for field in ("src", "dst", "kind", "length", "sequence", "rank", "version"):
+            same &= after[field] == before[field]
+        rows["retry"][order[1:]] = same & (after["kind"] != Kind.ACK)
+        records["retry"] = rows["retry"][len(self._last_rows) :]
+        self._last_rows = np.concatenate(
+            [before[before["src"] != after["src"]], rows[order[-1:]]], dtype=FRAME
+        )
+
+
+def _first_filled(batch: pa.RecordBatch, names: list[str]) -> pa.Array:
+    cells = batch[names[0]]
+    for name in names[1:]:
+        cells = pc.if_else(pc.equal(cells, ""), batch[name], cells)
+    return cells
+
+
+def _each_distinct(cells: pa.Array, index_of: Callable[[str], int]) -> NDArray[np.int32]:
+    coded = cells.dictionary_encode()
+    indices = np.array([index_of(text) for text in coded.dictionary.to_pylist()], np.int32)
+    return np.asarray(indices[coded.indices.to_numpy()])
+
+
+def _matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    found = pc.match_substring_regex(cells, pattern, ignore_case=True)
+    return np.asarray(found.to_numpy(zero_copy_only=False))

@@ -1,0 +1,98 @@
+"""RPL's control messages (RFC 6550, section 6) and its hop-by-hop option (RFC 6553)."""
+
+from __future__ import annotations
+
+from rplab.extract.captures.compiled import Struct, be16, step, u8
+from rplab.extract.captures.nodes import dodag_at, node_at
+from rplab.extract.frames import Bytes, Kind, Reason
+
+ICMP_TYPE = 155
+DIS, DIO, DAO, DAO_ACK = 0, 1, 2, 3
+SECURE = 0x80
+PAD1, CONFIGURATION, TARGET, TRANSIT = 0, 4, 5, 6
+
+
+@step
+def read_rpl(state: Struct, record: Struct, code: int, body: Bytes) -> Reason:
+    """Read the message that follows an ICMPv6 header."""
+    if code & SECURE:
+        return Reason.ENCRYPTED
+    if code == DIS:
+        record.kind = Kind.DIS
+    elif code == DIO:
+        if len(body) < 24:
+            return Reason.TRUNCATED
+        record.kind = Kind.DIO
+        record.instance = body[0]
+        record.version = body[1]
+        record.rank = be16(body, 2)
+        record.mode = u8(body, 4) >> 3 & 7
+        record.dtsn = body[5]
+        record.dodag = dodag_at(state, body, 8)
+        if record.src >= 0:
+            state.node_rank[record.src] = record.rank
+        _read_options(state, record, body, 24)
+    elif code in (DAO, DAO_ACK):
+        if len(body) < 4:
+            return Reason.TRUNCATED
+        names_dodag = u8(body, 1) & (0x40 if code == DAO else 0x80)
+        if names_dodag:
+            if len(body) < 20:
+                return Reason.TRUNCATED
+            record.dodag = dodag_at(state, body, 4)
+        record.instance = body[0]
+        if code == DAO:
+            record.kind = Kind.DAO
+            record.dao_sequence = body[3]
+            _read_options(state, record, body, 20 if names_dodag else 4)
+        else:
+            record.kind = Kind.DAO_ACK
+            record.dao_sequence = body[2]
+            record.status = body[3]
+    else:
+        record.kind = Kind.ICMP
+    return Reason.NONE
+
+
+@step
+def _read_options(state: Struct, record: Struct, body: Bytes, at: int) -> None:
+    """Read the options that are whole. What is left may be a sniffer's trailer or a cut."""
+    while at + 2 <= len(body):
+        option, size = u8(body, at), u8(body, at + 1)
+        if option == PAD1:
+            at += 1
+            continue
+        at += 2
+        if at + size > len(body):
+            return
+        if record.kind == Kind.DIO:
+            if option == CONFIGURATION and size >= 14:
+                record.interval_doublings = body[at + 1]
+                record.interval_min = body[at + 2]
+                record.redundancy = body[at + 3]
+                record.max_rank_increase = be16(body, at + 4)
+                record.min_hop_rank_increase = be16(body, at + 6)
+                record.objective = be16(body, at + 8)
+        elif option == TARGET and size >= 18 and record.target < 0:
+            record.target = node_at(state, body, at + 2)
+        elif option == TRANSIT and size >= 4 and record.lifetime < 0:
+            record.lifetime = body[at + 3]
+            if size >= 20:
+                record.parent = node_at(state, body, at + 4)
+        at += size
+
+
+@step
+def set_hop_option(state: Struct, record: Struct, flags: int, instance: int, rank: int) -> None:
+    """Store the hop-by-hop option's fields.
+
+    Early Contiki wrote the rank in the mote's own byte order. It is turned round in captures
+    where, so turned, it has more often been the rank of the transmitter's last DIO.
+    """
+    swapped = rank >> 8 | rank << 8 & 0xFF00
+    if record.src >= 0 and swapped != rank:
+        state.ranks_straight += rank == state.node_rank[record.src]
+        state.ranks_swapped += swapped == state.node_rank[record.src]
+    record.hop_flags = flags & 0xE0
+    record.instance = instance
+    record.sender_rank = swapped if state.ranks_swapped > state.ranks_straight else rank

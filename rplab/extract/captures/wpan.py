@@ -1,0 +1,101 @@
+"""IEEE 802.15.4 MAC headers, of the 2003, 2006 and 2015 editions."""
+
+from __future__ import annotations
+
+from rplab.extract.captures.addresses import LOCAL_BIT, SHORT_KEY
+from rplab.extract.captures.compiled import Struct, le16, le64, step, u8
+from rplab.extract.captures.nodes import link_node
+from rplab.extract.frames import BROADCAST, Bytes, Kind, Reason
+
+BEACON, DATA, ACK, COMMAND = 0, 1, 2, 3
+SECURED, ACK_REQUEST, PAN_COMPRESSION, NO_SEQUENCE, HAS_ELEMENTS = 0x08, 0x20, 0x40, 0x100, 0x200
+EDITION_2003, EDITION_2015 = 0, 2
+ADDRESS_BYTES = (0, -1, 2, 8)
+KEY_IDENTIFIER_BYTES = (0, 1, 5, 9)
+INTEGRITY_BYTES = (0, 4, 8, 16)
+BEFORE_PAYLOAD_ELEMENTS, BEFORE_PAYLOAD, LAST_PAYLOAD_ELEMENT = 0x7E, 0x7F, 0x0F
+
+
+@step
+def read_wpan(state: Struct, record: Struct, frame: Bytes) -> tuple[Reason, int, int]:
+    """Read a frame without its FCS. Return where a data frame's payload starts and ends."""
+    if len(frame) < 2:
+        return Reason.TRUNCATED, 0, 0
+    control = le16(frame, 0)
+    frame_type, edition = control & 7, control >> 12 & 3
+    if frame_type > COMMAND:
+        return Reason.UNSUPPORTED_FRAME, 0, 0
+    dst_size, src_size = ADDRESS_BYTES[control >> 10 & 3], ADDRESS_BYTES[control >> 14]
+    if dst_size < 0 or src_size < 0 or edition > EDITION_2015:
+        return Reason.MALFORMED, 0, 0
+    if edition < EDITION_2015:
+        control &= ~(NO_SEQUENCE | HAS_ELEMENTS)
+    has_sequence = control & NO_SEQUENCE == 0
+    dst_pan, src_pan = _pan_identifiers(edition, dst_size, src_size, control & PAN_COMPRESSION != 0)
+    dst_at = 2 + has_sequence + 2 * dst_pan
+    src_at = dst_at + dst_size + 2 * src_pan
+    at, end = src_at + src_size, len(frame)
+    if at > end:
+        return Reason.TRUNCATED, 0, 0
+
+    record.ack_request = control & ACK_REQUEST != 0
+    if has_sequence:
+        record.sequence = frame[2]
+    if src_size:
+        state.src_key = _key(frame, src_at, src_size)
+        record.src = link_node(state, state.src_key, src_size)
+    if dst_size:
+        state.dst_key = _key(frame, dst_at, dst_size)
+        everyone = state.dst_key == SHORT_KEY | 0xFFFF
+        record.dst = BROADCAST if everyone else link_node(state, state.dst_key, dst_size)
+    record.kind = Kind.ACK if frame_type == ACK else Kind.OTHER
+    if frame_type == BEACON:
+        record.kind = Kind.BEACON
+    if frame_type != DATA:
+        return Reason.NONE, 0, 0
+
+    if control & SECURED:
+        if edition == EDITION_2003 or at == end or u8(frame, at) & 0x04:
+            return Reason.ENCRYPTED, 0, 0
+        security = u8(frame, at)  # authenticated only: the payload is in the clear
+        has_counter = edition < EDITION_2015 or security & 0x20 == 0
+        at += 1 + 4 * has_counter + KEY_IDENTIFIER_BYTES[security >> 3 & 3]
+        end -= INTEGRITY_BYTES[security & 3]
+    if control & HAS_ELEMENTS:
+        at = _skip_elements(frame, at, end)
+    return Reason.TRUNCATED if at > end else Reason.NONE, at, end
+
+
+@step
+def _key(frame: Bytes, at: int, size: int) -> int:
+    return SHORT_KEY | le16(frame, at) if size == 2 else le64(frame, at) ^ LOCAL_BIT
+
+
+@step
+def _pan_identifiers(edition: int, dst_size: int, src_size: int, one: bool) -> tuple[bool, bool]:
+    """Whether the destination's and the source's are present (802.15.4-2015, table 7-2)."""
+    if edition < EDITION_2015:
+        return dst_size > 0, src_size > 0 and not (one and dst_size > 0)
+    if dst_size == 0:
+        return src_size == 0 and one, src_size > 0 and not one
+    if src_size == 0 or src_size == dst_size == 8:
+        return not one, False
+    return True, not one
+
+
+@step
+def _skip_elements(frame: Bytes, at: int, end: int) -> int:
+    """Return where the payload starts, after the information elements of both kinds."""
+    in_header = True
+    while at + 2 <= end:
+        element = le16(frame, at)
+        if in_header:
+            at += 2 + (element & 0x7F)
+            if element >> 7 == BEFORE_PAYLOAD:
+                return at
+            in_header = element >> 7 != BEFORE_PAYLOAD_ELEMENTS
+        else:
+            at += 2 + (element & 0x7FF)
+            if element >> 11 & 0x0F == LAST_PAYLOAD_ELEMENT:
+                return at
+    return max(at, end)

@@ -1,0 +1,222 @@
+"""CSV files as people save them: any separator, a title on top, empty rows, decimal commas.
+
+`find_layout` studies the first lines, `read_batches` reads the cells as text, and `to_numbers`
+turns a column of them into numbers. Files are UTF-8, with or without a byte-order mark.
+"""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import reduce
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow import compute as pc
+from pyarrow import csv as arrow_csv
+
+from rplab.errors import RplabError
+
+SAMPLE_BYTES = 1 << 16
+BATCH_BYTES = 1 << 22
+SEPARATORS = ",;\t|"
+NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}([%s '’  ]\d{3}){1,4}([%s]\d+)?$"
+GROUPED = {".": _GROUPED % (",", "."), ",": _GROUPED % (".", ",")}
+"""Numbers with thousands marks, for each decimal mark."""
+
+NO_HEADER = "has no header row that names its columns"
+
+FirstRow = Callable[[list[str]], bool]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How one CSV file is written."""
+
+    name: str
+    """The file, for messages."""
+    separator: str
+    decimal: str
+    columns: tuple[str, ...]
+    """The header's cells without surrounding spaces. Repeated names get .1, .2 and so on."""
+    header_start: int
+    """Bytes before the header, which is the first row of data in a file that has no header."""
+    data_start: int
+    """Bytes before the row after the header."""
+
+
+def plain_name(column: str) -> str:
+    """A column's name without case, spaces or punctuation, for comparing."""
+    return re.sub(r"[\W_]+", "", column).lower()
+
+
+def looks_like_header(cells: list[str]) -> bool:
+    """Whether most cells hold a name, and few a number."""
+    return 2 * sum(bool(cell) and not _is_numeric(cell) for cell in cells) > len(cells)
+
+
+def find_layout(
+    path: Path, is_header: FirstRow = looks_like_header, otherwise: str = NO_HEADER
+) -> Layout:
+    """Study a file, which is decompressed if its extension says so."""
+    with _open(path) as file:
+        return layout_of(file.read(SAMPLE_BYTES), str(path), is_header, otherwise)
+
+
+def layout_of(
+    sample: bytes, name: str, is_header: FirstRow = looks_like_header, otherwise: str = NO_HEADER
+) -> Layout:
+    """Study a file's first `SAMPLE_BYTES`.
+
+    Its header is the first row of full width that `is_header` accepts. If there is none, the error
+    says `otherwise` about the file.
+    """
+    sample = sample[:SAMPLE_BYTES]
+    if b"\0" in sample:
+        raise RplabError(f"{name} is not text in UTF-8. Save it as CSV UTF-8.")
+    mark = len(codecs.BOM_UTF8) * sample.startswith(codecs.BOM_UTF8)
+    lines = sample[mark:].splitlines(keepends=True)
+    if len(sample) == SAMPLE_BYTES:
+        lines.pop()
+    starts = np.cumsum([mark, *map(len, lines)]).tolist()
+    text = [line.decode("utf-8", "replace") for line in lines]
+    tables = [(separator, _table(text, separator, is_header)) for separator in SEPARATORS]
+    separator, rows = max(tables, key=lambda found: sum(len(row[2]) for row in found[1]))
+    if not rows:
+        problem = "is empty" if not "".join(text).strip() else otherwise
+        raise RplabError(f"{name} {problem}.")
+    first_line, next_line, header = rows[0]
+    decimal = _decimal_mark([cell for *_, row in rows for cell in row], separator, name)
+    return Layout(name, separator, decimal, _unique(header), starts[first_line], starts[next_line])
+
+
+def _table(
+    lines: list[str], separator: str, is_header: FirstRow
+) -> list[tuple[int, int, list[str]]]:
+    """The header and the rows as wide as it, each with its first line and the line after it."""
+    reader, rows, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            rows.append((line, reader.line_num, cells))
+        line = reader.line_num
+    widths = Counter(len(cells) for *_, cells in rows if len(cells) > 1)
+    for width in sorted(widths, key=lambda width: (widths[width], width), reverse=True)[:3]:
+        full = [row for row in rows if len(row[2]) == width]
+        for index, (*_, cells) in enumerate(full):
+            if is_header(cells):
+                return full[index:]
+    return []
+
+
+def _unique(names: list[str]) -> tuple[str, ...]:
+    unique: dict[str, None] = {}
+    for name in names:
+        candidate, repeat = name, 0
+        while candidate in unique:
+            repeat += 1
+            candidate = f"{name}.{repeat}"
+        unique[candidate] = None
+    return tuple(unique)
+
+
+def _is_numeric(cell: str) -> bool:
+    return re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", cell) is not None
+
+
+def _decimal_mark(cells: list[str], separator: str, name: str) -> str:
+    """Go by the numbers that can be read only one way, which 1.234 and 1,234 can't."""
+    votes: Counter[str] = Counter()
+    ambiguous = ""
+    for cell in filter(_is_numeric, set(cells)):
+        as_point = re.match(NUMBER, cell) or re.match(GROUPED["."], cell)
+        as_comma = "." not in cell and re.match(NUMBER, cell.replace(",", "."))
+        as_comma = as_comma or re.match(GROUPED[","], cell)
+        if bool(as_point) != bool(as_comma) and cell.count(".") < 2:
+            votes["." if as_point else ","] += 1
+        elif as_point and ("," in cell or ("." in cell and separator == ";")):
+            ambiguous = min(cell, ambiguous or cell)
+    if votes:
+        return max(".,", key=lambda mark: votes[mark])
+    if ambiguous and separator != ",":
+        raise RplabError(
+            f"{name}: the mark in {ambiguous} could be a decimal or a thousands mark. "
+            "Save the file without thousands marks, and with commas between its cells."
+        )
+    return "," if separator == ";" else "."
+
+
+def _open(path: Path) -> IO[bytes]:
+    if not path.is_file():
+        raise RplabError(f"{path} is not a file." if path.exists() else f"{path} doesn't exist.")
+    file: IO[bytes] = pa.input_stream(path)
+    return file
+
+
+def read_batches(
+    source: Path | IO[bytes], layout: Layout, columns: Sequence[str] | None = None
+) -> Iterator[pa.RecordBatch]:
+    """Yield the rows below the header as trimmed text, but for empty rows and repeated headers."""
+    wanted = list(columns or layout.columns)
+    ragged: list[str] = []
+
+    def judge(row: arrow_csv.InvalidRow) -> str:
+        if not row.text.strip(f' \t"{layout.separator}'):
+            return "skip"
+        ragged.append(
+            f"a row has {row.actual_columns} cells where the header has {row.expected_columns}: "
+            f"{row.text[:80]!r}"
+        )
+        return "error"
+
+    with _open(source) if isinstance(source, Path) else source as file:
+        file.read(layout.data_start)
+        try:
+            for batch in arrow_csv.open_csv(
+                file,
+                arrow_csv.ReadOptions(
+                    use_threads=False, block_size=BATCH_BYTES, column_names=layout.columns
+                ),
+                arrow_csv.ParseOptions(
+                    delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=judge
+                ),
+                arrow_csv.ConvertOptions(
+                    column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
+                ),
+            ):
+                yield _tidy(batch)
+        except pa.ArrowInvalid as error:
+            if "Empty CSV file" not in str(error):
+                raise RplabError(f"{layout.name}: {ragged[0] if ragged else error}.") from None
+
+
+def _tidy(batch: pa.RecordBatch) -> pa.RecordBatch:
+    names = batch.schema.names
+    cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+    says_nothing = (pc.is_in(c, pa.array(["", name])) for c, name in zip(cells, names, strict=True))
+    return pa.record_batch(cells, names=names).filter(pc.invert(reduce(pc.and_, says_nothing)))
+
+
+def to_numbers(cells: pa.Array, layout: Layout) -> NDArray[np.float64]:
+    """Read a column of text. Cells that are empty or no number, such as 1.586.4, become NaN."""
+    numbers = None
+    if layout.decimal == ".":
+        with suppress(pa.ArrowInvalid):
+            numbers = pc.cast(cells, pa.float64())
+    if numbers is None:
+        bare = pc.replace_substring_regex(cells, rf"[^\d+{layout.decimal}-]", "")
+        cells = pc.if_else(pc.match_substring_regex(cells, GROUPED[layout.decimal]), bare, cells)
+        cells = pc.replace_substring(cells, layout.decimal, ".")
+        numbers = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, "nan").cast(
+            pa.float64()
+        )
+    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
