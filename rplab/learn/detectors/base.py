@@ -1,0 +1,155 @@
+"""The interface of all detectors: fit, update, score, and name the attack."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.errors import RplabError
+from rplab.extract.samples import BENIGN, Samples
+from rplab.learn.memory import ExemplarMemory
+from rplab.learn.sampling import covering, thin
+from rplab.learn.strategies import STRATEGIES, strategy_names
+
+THRESHOLD = 0.5
+"""A row is malicious from this score on. It is fixed, so there is nothing to tune on test data."""
+MAX_ATTACKS = 31
+_ROWS_AT_ONCE = 1 << 16
+
+Arrays = dict[str, NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a detector learns. The defaults are those of every command."""
+
+    seed: int = 0
+    strategy: str | None = None
+    """Names joined by ``+``, or None for the family's default."""
+    memory: int = 5000
+    """The most exemplars that a strategy may keep."""
+    named: bool = True
+    """A class for each attack, or else one for them all, so that attacks can't be named."""
+    thin: bool = True
+    """Train on a part of the benign rows, where they far outnumber the attack rows."""
+    device: str = "auto"
+    options: Mapping[str, float] = field(default_factory=dict)
+    """Changes to the family's ``defaults``."""
+
+
+class Detector(ABC):
+    """A family implements ``learn`` and ``predict``; with ``export`` and ``restore`` it is saved.
+
+    The same settings and rows give the same model.
+    """
+
+    default_strategy: ClassVar[str] = "replay"
+    uses_gradients: ClassVar[bool] = False
+    defaults: ClassVar[Mapping[str, float]] = {}
+    """The family's hyperparameters."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings = settings or Settings()
+        self.options = {**self.defaults, **settings.options}
+        self.strategy = "+".join(strategy_names(settings.strategy or self.default_strategy))
+        if not self.supports(self.strategy):
+            fitting = ", ".join(name for name in STRATEGIES if self.supports(name))
+            raise RplabError(
+                f"Strategy '{self.strategy}' needs a neural network. This model takes: {fitting}."
+            )
+        self.strategies = [
+            STRATEGIES[name](memory=ExemplarMemory(settings.memory, covering))
+            for name in strategy_names(self.strategy)
+        ]
+        self.features: tuple[str, ...] = ()
+        self.kinds: tuple[str, ...] = (BENIGN,)
+        """``BENIGN``, then the attacks in the order they were learned."""
+        self.tasks = 0
+        """How many times it has learned."""
+
+    @classmethod
+    def supports(cls, strategy: str) -> bool:
+        """Whether this combination of strategies applies to the family."""
+        names = strategy_names(strategy)
+        return cls.uses_gradients or not any(STRATEGIES[name].needs_gradients for name in names)
+
+    @property
+    def classes(self) -> int:
+        """The number of columns that ``predict`` gives."""
+        return len(self.kinds) if self.settings.named else 2
+
+    @abstractmethod
+    def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
+        """Learn from ``new`` under ``strategies``: from nothing if ``afresh``, else onwards."""
+
+    @abstractmethod
+    def predict(self, samples: Samples) -> NDArray[Any]:
+        """Probabilities of shape (rows, ``classes``). Column 0 is benign."""
+
+    def export(self) -> Arrays:
+        """What has been learned, as plain arrays."""
+        raise RplabError(f"{type(self).__name__} can't be saved: it has no 'export' method.")
+
+    def restore(self, arrays: Arrays) -> None:
+        """The reverse of ``export``. ``features`` and ``kinds`` are already set."""
+        raise RplabError(f"{type(self).__name__} can't be loaded: it has no 'restore' method.")
+
+    def fit(self, samples: Samples) -> Self:
+        """Learn the first task."""
+        if self.tasks:
+            raise RplabError("This detector has been fitted. Update it, or make a new one.")
+        if not samples.y.any() or samples.y.all():
+            missing = "benign" if samples.y.any() else "attack"
+            raise RplabError(f"The training data has no {missing} rows.")
+        self.features = samples.features
+        return self._learn_task(samples)
+
+    def update(self, samples: Samples) -> Self:
+        """Learn from further rows, of new attacks or known ones, without the earlier rows."""
+        self._check(samples)
+        if not len(samples):
+            raise RplabError("There are no rows to learn from.")
+        return self._learn_task(samples)
+
+    def probabilities(self, samples: Samples) -> NDArray[np.float64]:
+        """``predict``, checked and in pieces of bounded size."""
+        self._check(samples)
+        result = np.empty((len(samples), self.classes))
+        for start in range(0, len(samples), _ROWS_AT_ONCE):
+            index = np.arange(start, min(start + _ROWS_AT_ONCE, len(samples)))
+            result[index] = self.predict(samples.take(index))
+        return result
+
+    def score(self, samples: Samples) -> NDArray[np.float64]:
+        """The probability that each row is an attack."""
+        return 1 - self.probabilities(samples)[:, 0]
+
+    def names(self, probabilities: NDArray[np.float64]) -> NDArray[np.str_]:
+        """The likeliest attack for each malicious row, and ``BENIGN`` for the others."""
+        kinds = self.kinds if self.settings.named else (BENIGN, "attack")
+        likeliest = 1 + probabilities[:, 1:].argmax(axis=1)
+        return np.array(kinds)[np.where(1 - probabilities[:, 0] >= THRESHOLD, likeliest, 0)]
+
+    def _check(self, samples: Samples) -> None:
+        if not self.tasks:
+            raise RplabError("This detector hasn't been fitted.")
+        if samples.features != self.features:
+            missing = [name for name in self.features if name not in samples.features]
+            problem = f"lacks {', '.join(missing)}" if missing else "has others, or another order"
+            raise RplabError(f"The data's features aren't the model's: it {problem}.")
+
+    def _learn_task(self, samples: Samples) -> Self:
+        samples = samples.recode(self.kinds)
+        if len(samples.kinds) - 1 > MAX_ATTACKS:
+            raise RplabError(f"A model can learn at most {MAX_ATTACKS} attacks.")
+        rng = np.random.default_rng([self.settings.seed, self.tasks])
+        if self.settings.thin:
+            samples = thin(samples, rng)
+        self.kinds = samples.kinds
+        afresh = not self.tasks or any(strategy.restarts for strategy in self.strategies)
+        self.learn(samples.detach(), rng, afresh)
+        self.tasks += 1
+        return self

@@ -1,0 +1,130 @@
+"""What XGBoost, LightGBM and CatBoost share: boosting on from the old trees, one class at a time.
+
+No library can append a class to a trained booster, and each resets something when it continues
+one. So a model is a list of stages, each a binary booster that adds to one class's margin z_c, with
+z_benign = 0 and p = softmax(z). Since p_c = σ(z_c − log Σ_{k≠c} e^z_k), fitting a stage from that
+offset descends the multi-class cross-entropy exactly. With one attack class this is ordinary binary
+boosting, continued from the old trees.
+"""
+
+import os
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.extract.samples import Samples
+from rplab.learn.detectors.base import Arrays, Detector
+
+MAX_STEP = 4.0
+"""Bounds a leaf's Newton step. Where the old trees are sure and wrong the curvature is nearly 0, so
+the libraries' defaults would either refuse to split or overshoot without limit."""
+
+_START_MARGIN = -4.0  # A class's margin before it has any trees: attacks are rare.
+_TOLERATED_FALSE_ALARMS = 0.01
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A booster, and the class whose margin it adds to."""
+
+    column: int
+    booster: Any
+
+
+class BoostedDetector(Detector):
+    """A library supplies ``grow``, ``margin``, ``serialise`` and ``deserialise``."""
+
+    defaults: ClassVar[Mapping[str, float]] = {
+        "trees": 100,
+        "depth": 5,
+        "rate": 0.15,
+        "columns": 0.5,
+    }
+    """Trees in a stage, their depth, the learning rate, and the share of features for a split."""
+    stages: list[Stage]
+
+    @abstractmethod
+    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+        """Boost the logistic loss of ``offset`` + the trees' sum, for targets in [0, 1]."""
+
+    @abstractmethod
+    def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
+        """The trees' sum for each row."""
+
+    @abstractmethod
+    def serialise(self, booster: Any) -> bytes:
+        """The booster in its library's own format."""
+
+    @abstractmethod
+    def deserialise(self, data: bytes) -> Any:
+        """The reverse of ``serialise``."""
+
+    @property
+    def threads(self) -> int:
+        """The limit that parallel jobs set, which CatBoost wouldn't look for. 0 means none."""
+        return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
+
+    def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
+        rows = new
+        for strategy in self.strategies:
+            rows = cast(Samples, strategy.training_rows(rows))
+        if afresh:
+            self.stages = []
+        x, labels = rows.x, rows.kind if self.settings.named else rows.y
+        margins, targets = self._margins(x), np.eye(self.classes)[labels]
+        if afresh:
+            columns = np.unique(labels)
+        else:
+            old = _softmax(margins[:, : 1 + max(stage.column for stage in self.stages)])
+            columns = _columns_to_update(labels[: len(new)], old[: len(new)])
+            for strategy in self.strategies:
+                targets = strategy.soft_targets(targets, old)
+        for column in map(int, columns[columns > 0]):
+            others = np.logaddexp.reduce(np.delete(margins, column, axis=1), axis=1)
+            offset = margins[:, column] - others
+            booster = self.grow(x, targets[:, column], offset, int(rng.integers(2**31)))
+            self.stages.append(Stage(column, booster))
+            margins[:, column] += self.margin(booster, x)
+        for strategy in self.strategies:
+            strategy.remember(new, rng)
+
+    def predict(self, samples: Samples) -> NDArray[Any]:
+        return _softmax(self._margins(samples.x))
+
+    def export(self) -> Arrays:
+        return {
+            "columns": np.array([stage.column for stage in self.stages]),
+            **{
+                f"stage{number}": np.frombuffer(self.serialise(stage.booster), np.uint8)
+                for number, stage in enumerate(self.stages)
+            },
+        }
+
+    def restore(self, arrays: Arrays) -> None:
+        self.stages = [
+            Stage(int(column), self.deserialise(arrays[f"stage{number}"].tobytes()))
+            for number, column in enumerate(arrays["columns"])
+        ]
+
+    def _margins(self, x: NDArray[np.float32]) -> NDArray[np.float64]:
+        margins = np.full((len(x), self.classes), _START_MARGIN)
+        margins[:, 0] = 0
+        for stage in self.stages:
+            margins[:, stage.column] += self.margin(stage.booster, x)
+        return margins
+
+
+def _softmax(margins: NDArray[np.float64]) -> NDArray[np.float64]:
+    odds = np.exp(margins - margins.max(axis=1, keepdims=True))
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _columns_to_update(labels: NDArray[np.int64], old: NDArray[np.float64]) -> NDArray[np.int64]:
+    """The classes of the new rows, and the old classes that raise false alarms on them."""
+    verdicts = old[labels == 0].argmax(axis=1)
+    noisy = np.bincount(verdicts) > _TOLERATED_FALSE_ALARMS * len(verdicts)
+    return np.union1d(labels, np.flatnonzero(noisy))

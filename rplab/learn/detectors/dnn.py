@@ -1,0 +1,34 @@
+"""The RPL paper's fully connected network, in Keras."""
+
+from rplab.extract.samples import Samples
+from rplab.learn.detectors.neural import OUTPUTS, NeuralDetector
+from rplab.learn.keras_network import KerasNetwork, keras
+from rplab.learn.network import Network, Tensor
+
+
+class DnnDetector(NeuralDetector):
+    """Two ReLU layers of 50, trained by Nadam on the cross-entropy.
+
+    The paper has one sigmoid output. We use a logit for each class, which gives the same binary
+    cross-entropy: over a single logit, the softmax of distillation would be constant.
+    """
+
+    def build(self, seed: int) -> Network:
+        width = int(self.options["width"])
+        hidden = [
+            keras.layers.Dense(width, "relu", kernel_initializer=keras.initializers.HeUniform(s))
+            for s in (seed, seed + 1)
+        ]
+        output = keras.layers.Dense(OUTPUTS, kernel_initializer="zeros")
+        model = keras.Sequential([keras.Input((len(self.features),)), *hidden, output])
+
+        def forward(rows: Samples) -> Tensor:
+            values = keras.ops.take(self.inputs(rows), rows.rows, axis=0)
+            for layer in model.layers:
+                values = layer.call(values)  # Keras's checks in __call__ cost more than the layer.
+            return values[:, : self.classes]
+
+        def optimiser() -> keras.optimizers.Optimizer:
+            return keras.optimizers.Nadam(self.options["rate"], weight_decay=self.options["decay"])
+
+        return KerasNetwork(model, forward, optimiser)

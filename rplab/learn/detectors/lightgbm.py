@@ -1,0 +1,42 @@
+"""LightGBM (Ke et al., 2017)."""
+
+from typing import Any
+
+import lightgbm
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
+
+
+class LightgbmDetector(BoostedDetector):
+    """Leaf-wise trees, under ``cross_entropy``: ``binary`` would read any soft target as 1."""
+
+    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+        parameters = {
+            "objective": "cross_entropy",
+            "boost_from_average": False,
+            "learning_rate": self.options["rate"],
+            "max_depth": int(self.options["depth"]),
+            "max_bin": 63,
+            "feature_fraction_bynode": self.options["columns"],
+            "lambda_l2": 1.0,
+            "min_data_in_leaf": 3,
+            "max_delta_step": MAX_STEP,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": self.threads,
+            "seed": seed,
+            "verbosity": -1,
+        }
+        data = lightgbm.Dataset(x, target, init_score=offset)
+        return lightgbm.train(parameters, data, int(self.options["trees"]))
+
+    def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(booster.predict(x, raw_score=True, num_threads=self.threads))
+
+    def serialise(self, booster: Any) -> bytes:
+        return str(booster.model_to_string()).encode()
+
+    def deserialise(self, data: bytes) -> Any:
+        return lightgbm.Booster(model_str=data.decode())

@@ -1,0 +1,93 @@
+"""What the DNN and GraphSAGE share: scaling, the growing output layer, and the update.
+
+The default update is Eq. 2 of the RPL paper: L = CE(new ∪ M) + λ L_KD + γ L_EWC.
+"""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.extract.samples import Samples
+from rplab.learn.detectors.base import MAX_ATTACKS, Arrays, Detector
+from rplab.learn.network import Network, Tensor
+from rplab.learn.training import Schedule, learn_task
+
+OUTPUTS = MAX_ATTACKS + 1
+"""Output units in a network. Only the first ``classes`` are read, and the others stay at zero. So
+a new class adds a unit without changing the shape of what the strategies remember."""
+
+_MIN_STEPS = 16  # In an epoch. Small data gets small batches.
+
+
+class NeuralDetector(Detector):
+    """A family supplies ``build``, and may learn something in ``pretrain``."""
+
+    default_strategy = "replay+distillation+ewc"
+    uses_gradients = True
+    defaults: ClassVar[Mapping[str, float]] = {
+        "width": 50,
+        "epochs": 20,
+        "update_epochs": 10,
+        "batch": 512,
+        "rate": 0.01,
+        "decay": 0.1,
+    }
+    network: Network
+
+    @abstractmethod
+    def build(self, seed: int) -> Network:
+        """A new network, whose logits are the first ``classes`` of ``OUTPUTS``."""
+
+    def pretrain(self, rows: Samples, rng: np.random.Generator) -> None:
+        """Learn from the first task's rows before their labels are used."""
+
+    def inputs(self, samples: Samples) -> Tensor:
+        """All of ``samples.table``, scaled and on the network's device, where it stays.
+
+        Features are standardised by the first task and passed through asinh. One that hardly varied
+        then can be hundreds of deviations out under a new attack.
+        """
+        key = id(samples.table)
+        if key not in self._tables:
+            scaled = np.arcsinh((samples.table - self._mean) / self._scale)
+            self._tables[key] = samples.table, self.network.tensor(scaled)
+        return self._tables[key][1]
+
+    def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
+        if not self.tasks:
+            self._mean, deviation = new.x.mean(axis=0), new.x.std(axis=0)
+            self._scale = np.where(deviation > 1e-6, deviation, np.float32(1))
+        if afresh:
+            self._start(int(rng.integers(2**31)))
+            self.pretrain(new, rng)
+        rows = len(new) + max(strategy.stored_rows for strategy in self.strategies)
+        schedule = Schedule(
+            epochs=int(self.options["epochs" if afresh else "update_epochs"]),
+            batch_size=min(int(self.options["batch"]), max(rows // _MIN_STEPS, 8)),
+            anneal=True,
+        )
+        learn_task(self.network, new, self.strategies, schedule, rng)
+        self._tables.clear()
+
+    def predict(self, samples: Samples) -> NDArray[Any]:
+        network = self.network
+        logits = network.predict(samples.detach())
+        self._tables.clear()
+        return network.numpy(network.ops.softmax(logits, 1))
+
+    def export(self) -> Arrays:
+        weights = self.network.numpy(self.network.weights())
+        return {"weights": weights, "mean": self._mean, "scale": self._scale}
+
+    def restore(self, arrays: Arrays) -> None:
+        self._mean, self._scale = arrays["mean"], arrays["scale"]
+        self._start(seed=0)
+        self.network.assign(self.network.tensor(arrays["weights"]))
+
+    def _start(self, seed: int) -> None:
+        self.network = self.build(seed)
+        self.network.named = self.settings.named
+        self._tables: dict[int, tuple[NDArray[np.float32], Tensor]] = {}

@@ -1,0 +1,40 @@
+"""XGBoost (Chen and Guestrin, 2016)."""
+
+from typing import Any
+
+import numpy as np
+import xgboost
+from numpy.typing import NDArray
+
+from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
+
+
+class XgboostDetector(BoostedDetector):
+    """Histogram trees. ``xgboost.train`` takes soft targets, which ``XGBClassifier`` refuses."""
+
+    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+        parameters = {
+            "objective": "binary:logistic",
+            "base_score": 0.5,
+            "eta": self.options["rate"],
+            "max_depth": int(self.options["depth"]),
+            "max_bin": 64,
+            "max_delta_step": MAX_STEP,
+            "min_child_weight": 0.001,
+            "colsample_bynode": self.options["columns"],
+            "nthread": self.threads,
+            "seed": seed,
+        }
+        data = xgboost.QuantileDMatrix(
+            x, target, base_margin=offset, max_bin=64, nthread=self.threads
+        )
+        return xgboost.train(parameters, data, int(self.options["trees"]))
+
+    def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
+        return np.asarray(booster.inplace_predict(x, predict_type="margin"))
+
+    def serialise(self, booster: Any) -> bytes:
+        return bytes(booster.save_raw("ubj"))
+
+    def deserialise(self, data: bytes) -> Any:
+        return xgboost.Booster({"nthread": self.threads}, model_file=bytearray(data))

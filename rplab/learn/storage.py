@@ -1,0 +1,80 @@
+"""A detector on disk, with its exemplars: one JSON file and one safetensors file, and no pickle."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import numpy as safetensors
+
+from rplab.errors import RplabError
+from rplab.extract.samples import Samples
+from rplab.learn.detectors import DETECTORS
+from rplab.learn.detectors.base import Arrays, Detector, Settings
+
+FORMAT = 1
+DESCRIPTION, ARRAYS = "detector.json", "detector.safetensors"
+_SAMPLE_FIELDS = ("table", "peers", "rows", "kind")
+
+
+def samples_to_arrays(samples: Samples) -> Arrays:
+    """The rows as plain arrays. Their feature and class names are the caller's to keep."""
+    return {name: getattr(samples, name) for name in _SAMPLE_FIELDS}
+
+
+def samples_from_arrays(arrays: Arrays, detector: Detector) -> Samples:
+    """The reverse of ``samples_to_arrays``, for rows numbered by the detector's classes."""
+    fields = {name: arrays[name] for name in _SAMPLE_FIELDS}
+    return Samples(features=detector.features, kinds=detector.kinds, **fields)
+
+
+def save_detector(detector: Detector, family: str, folder: Path) -> None:
+    """Write a fitted detector of the registered ``family`` into an existing folder."""
+    groups = {"model": detector.export()}
+    for number, strategy in enumerate(detector.strategies):
+        groups[f"state{number}"] = strategy.state
+        if len(memory := strategy.memory):
+            groups[f"memory{number}"] = {**samples_to_arrays(memory.rows), "task": memory.task}
+    arrays = {
+        f"{group}/{name}": np.ascontiguousarray(array)
+        for group, members in groups.items()
+        for name, array in members.items()
+    }
+    (folder / ARRAYS).write_bytes(safetensors.save(arrays))
+    # Today's defaults are written out, so that a later release continues the model as it was made.
+    settings = replace(detector.settings, strategy=detector.strategy, options=detector.options)
+    description = {
+        "format": FORMAT,
+        "family": family,
+        "settings": asdict(replace(settings, device="auto")),
+        "features": detector.features,
+        "kinds": detector.kinds,
+        "tasks": detector.tasks,
+    }
+    (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
+
+
+def load_detector(folder: Path, device: str = "auto") -> Detector:
+    """The detector that ``save_detector`` wrote, ready to score or to be updated."""
+    description = json.loads((folder / DESCRIPTION).read_bytes())
+    if description["format"] != FORMAT:
+        raise RplabError(f"{folder} has format {description['format']}. Upgrade rplab to read it.")
+    settings = Settings(**{**description["settings"], "device": device})
+    detector = DETECTORS[description["family"]](settings)
+    detector.features, detector.kinds = tuple(description["features"]), tuple(description["kinds"])
+    detector.tasks = description["tasks"]
+    arrays = safetensors.load((folder / ARRAYS).read_bytes())
+    detector.restore(_group(arrays, "model"))
+    for number, strategy in enumerate(detector.strategies):
+        strategy.state = _group(arrays, f"state{number}")
+        if stored := _group(arrays, f"memory{number}"):
+            strategy.memory.rows = samples_from_arrays(stored, detector)
+            strategy.memory.task = stored["task"]
+    return detector
+
+
+def _group(arrays: Mapping[str, Any], group: str) -> Arrays:
+    prefix = f"{group}/"
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}

@@ -1,0 +1,111 @@
+"""The contract of every registered detector, and of every strategy on those it applies to."""
+
+import numpy as np
+import pytest
+
+from rplab.errors import RplabError
+from rplab.extract.samples import Samples
+from rplab.learn.detectors import DETECTORS
+from rplab.learn.detectors.base import THRESHOLD, Settings
+from rplab.learn.storage import load_detector, save_detector
+from rplab.learn.strategies import STRATEGIES
+from tests.learn.toy import FEATURES, toy
+
+QUICK = {"trees": 30, "rate": 0.3}
+QUICK_NETWORK = {"epochs": 4, "update_epochs": 4, "rate": 0.02}
+
+
+def make(family, **settings):
+    options = QUICK_NETWORK if DETECTORS[family].uses_gradients else QUICK
+    return DETECTORS[family](Settings(options=options, memory=100, **settings))
+
+
+def accuracy(detector, samples):
+    return np.mean((detector.score(samples) >= THRESHOLD) == samples.y)
+
+
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize("family", DETECTORS.built_in)
+def test_an_update_learns_the_new_attack_and_keeps_the_old(family, named):
+    detector = make(family, named=named).fit(toy("a", "b"))
+    assert accuracy(detector, toy("c", seed=1)) < 0.9
+    detector.update(toy("c", seed=2))
+    test = toy("a", "b", "c", seed=3)
+    assert accuracy(detector, test) > 0.98
+    truth = np.array(test.kinds)[test.kind] if named else np.where(test.y, "attack", "none")
+    assert np.mean(detector.names(detector.probabilities(test)) == truth) > 0.95
+    assert max(strategy.stored_rows for strategy in detector.strategies) == 100
+
+
+@pytest.mark.parametrize("family", DETECTORS.built_in)
+def test_a_saved_detector_scores_and_updates_like_the_original(family, tmp_path):
+    original = make(family).fit(toy("a"))
+    save_detector(original, family, tmp_path)
+    loaded, test = load_detector(tmp_path), toy("a", "b", seed=1)
+    np.testing.assert_array_equal(loaded.score(test), original.score(test))
+    for detector in (original, loaded):
+        detector.update(toy("b", seed=2))
+    np.testing.assert_allclose(loaded.score(test), original.score(test), atol=1e-6)
+
+
+@pytest.mark.parametrize("family", DETECTORS.built_in)
+def test_benign_rows_alone_correct_false_alarms(family):
+    detector = make(family, strategy="warm-start").fit(toy("a"))
+    alarming = toy("a", seed=1)
+    detector.update(Samples.of(FEATURES, alarming.x))
+    assert np.mean(detector.score(alarming) >= THRESHOLD) < 0.02
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES.built_in)
+@pytest.mark.parametrize("family", ["xgboost", "dnn", "gnn"])
+def test_every_strategy_learns_or_is_refused(family, strategy, tmp_path):
+    if not DETECTORS[family].supports(strategy):
+        with pytest.raises(RplabError, match="needs a neural network"):
+            make(family, strategy=strategy)
+        return
+    save_detector(make(family, strategy=strategy).fit(toy("a")), family, tmp_path)
+    detector = load_detector(tmp_path).update(toy("b", seed=1))
+    assert accuracy(detector, toy("b", seed=2)) > 0.95
+
+
+def test_an_update_keeps_the_old_trees():
+    detector = make("xgboost").fit(toy("a"))
+    before = detector.export()["stage0"].tobytes()
+    detector.update(toy("b", seed=1))
+    assert detector.export()["stage0"].tobytes() == before
+    assert [stage.column for stage in detector.stages] == [1, 2]
+
+
+def test_two_binary_stages_equal_xgboosts_own_continued_training():
+    import xgboost
+
+    first, second = toy("a"), toy("b", seed=1)
+    options = {"trees": 5, "depth": 3, "rate": 0.3, "columns": 1}
+    ours = DETECTORS["xgboost"](Settings(strategy="warm-start", named=False, options=options))
+    ours.fit(first).update(second)
+    parameters = {"objective": "binary:logistic", "max_depth": 3, "max_bin": 64}
+    parameters |= {"max_delta_step": 4, "min_child_weight": 0.001}
+    parameters["base_score"] = 1 / (1 + np.exp(4))
+    theirs = None
+    for part in (first, second):
+        theirs = xgboost.train(parameters, xgboost.DMatrix(part.x, part.y), 5, xgb_model=theirs)
+    np.testing.assert_allclose(ours.score(second), theirs.inplace_predict(second.x), atol=1e-5)
+
+
+def test_graphsage_reads_a_label_that_only_the_peers_show():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1200, 2))
+    peers = rng.permutation(1200)[:, None]
+    samples = Samples.of(("u", "v"), x, np.where(x[peers[:, 0], 0] > 0, "a", "none"), peers)
+    detector = make("gnn").fit(samples.take(np.arange(900)))
+    assert accuracy(detector, samples.take(np.arange(900, 1200))) > 0.9
+
+
+def test_bad_data_is_refused_with_its_cause():
+    with pytest.raises(RplabError, match="no attack rows"):
+        make("xgboost").fit(toy())
+    detector = make("xgboost").fit(toy("a"))
+    with pytest.raises(RplabError, match="lacks noise"):
+        detector.score(Samples.of(FEATURES[:3], np.zeros((1, 3))))
+    with pytest.raises(RplabError, match="Unknown strategy 'ewx'"):
+        make("dnn", strategy="replay+ewx")

@@ -1,0 +1,17 @@
+"""Small data whose right answers are known: each attack raises one feature of its own."""
+
+import numpy as np
+
+from rplab.extract.samples import Samples
+
+ATTACKS = ("a", "b", "c")
+FEATURES = ("fa", "fb", "fc", "noise")
+
+
+def toy(*attacks, seed=0, rows=120):
+    rng = np.random.default_rng(seed)
+    names = np.repeat(["none", "none", *attacks], rows)
+    x = rng.normal(scale=0.3, size=(len(names), len(FEATURES)))
+    for attack in attacks:
+        x[names == attack, ATTACKS.index(attack)] += 3
+    return Samples.of(FEATURES, x, names, rng.integers(-1, len(x), (len(x), 2)))
