@@ -32,14 +32,15 @@ def read_blocks(path: Path, follow: bool, size: int, progress: Progress) -> Iter
     with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
         assert isinstance(file, io.BufferedIOBase)
         on_disk = not piped and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+        total = os.fstat(file.fileno()).st_size if on_disk else 0
         can_poll = follow and not on_disk and os.name == "posix"
         while True:
             if can_poll and not select.select([file], [], [], IDLE_SECONDS)[0]:
                 yield b""
             elif block := file.read1(size):
                 yield block
-                if on_disk and not follow:
-                    progress("Reading bytes", file.tell(), os.fstat(file.fileno()).st_size)
+                if total > size and not follow:
+                    progress("Reading megabytes", file.tell() / 1e6, total / 1e6)
             elif follow and on_disk:
                 now, opened = path.stat(), os.fstat(file.fileno())
                 if now.st_size < file.tell() or not os.path.samestat(now, opened):

@@ -156,6 +156,9 @@ class _Export:
         if "dodag" in cells:
             records["dodag"] = _each_distinct(cells["dodag"], self._dodag)
         self._classify(cells, records)
+        if "destination" in cells:  # a DAO to a link-local address is for the sender's parent
+            to_parent = (records["kind"] == Kind.DAO) & _matches(cells["destination"], "^fe80:")
+            records["parent"][to_parent] = records["destination"][to_parent]
         self._mark_retries(records)
         return records
 

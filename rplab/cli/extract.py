@@ -1,0 +1,64 @@
+"""``rplab extract``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rplab.cli.common import Force, OutFile, show_progress
+from rplab.errors import RplabError
+
+
+def extract(
+    path: Annotated[
+        Path,
+        typer.Argument(
+            help="A capture, a Wireshark CSV export, a run, a folder of runs or captures, "
+            "or - for standard input."
+        ),
+    ],
+    out: OutFile,
+    frames: Annotated[
+        bool, typer.Option("--frames", help="One row for each frame, not for each window.")
+    ] = False,
+    features: Annotated[str, typer.Option(metavar="SET", help="rpl or counts.")] = "rpl",
+    attacker: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NODE[:ATTACK][:START-STOP]",
+            help="Label a node as an attacker, as in 7:hf:300-600. NODE is an address or a Cooja "
+            "number, and +START-STOP counts from the first frame. Can be repeated.",
+        ),
+    ] = None,
+    benign: Annotated[bool, typer.Option("--benign", help="Label every window benign.")] = False,
+    save_labels: Annotated[
+        bool,
+        typer.Option(
+            "--save-labels", help="Store the labels beside the capture, for the other commands."
+        ),
+    ] = False,
+    force: Force = False,
+) -> None:
+    """Turn captures into a table of one-second windows, or of frames."""
+    if benign and attacker:
+        raise RplabError("A capture with an attacker isn't benign. Give --attacker or --benign.")
+    if save_labels and not (benign or attacker):
+        raise RplabError("There are no labels to save. Give --attacker or --benign.")
+    from rplab.experiments import extraction
+
+    with show_progress() as progress:
+        result = extraction.extract(
+            path,
+            out,
+            frames=frames,
+            features=features,
+            attackers=[] if benign else attacker or None,
+            keep_labels=save_labels,
+            force=force,
+            progress=progress,
+        )
+    for note in result.notes:
+        typer.echo(f"Note: {note}", err=True)
+    rows = "frames" if frames else f"windows from {result.frames:,} frames"
+    malicious = "" if result.malicious is None else f" {result.malicious:,} are malicious."
+    typer.echo(f"Wrote {result.rows:,} {rows} to {out}.{malicious}")
