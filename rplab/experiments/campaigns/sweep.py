@@ -150,6 +150,9 @@ def _inherit(campaign: Campaign, group: Group, where: str) -> tuple[dict[Key, An
             f"{where}: give attack or attackers, not both. "
             "Times and places for a swept attack go in [attacker]."
         )
+    tables = {key[0] for key in (*fixed, *sweep, *vary)}
+    if not tables & {"attack", "attackers"} and (unused := tables & {"attacker", *ATTACKS}):
+        raise RplabError(f'{where}: {min(unused)} is set, but no attack is. Add attack = "...".')
     return fixed, sweep, vary
 
 

@@ -1,0 +1,1 @@
+"""What an attack did to the network. Start at `report.report_run`."""

@@ -1,0 +1,100 @@
+"""The figures that an attacked run and its benign twin are compared by, and the verdict on each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from rplab.experiments.effects.trace import CONTROL, Floats, Trace, routed_through
+
+BLOCKS = 10
+STANDARD_ERRORS = 3.0
+ROUTE_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Measure:
+    """One figure. A change is large from `least`, or `least_share` of the benign value if more."""
+
+    name: str
+    title: str
+    spec: str
+    least: float
+    least_share: float
+
+
+MEASURES = (
+    Measure("sent", "Data packets sent", ",.0f", 5, 0.10),
+    Measure("delivered", "Data packets delivered", ",.0f", 5, 0.10),
+    Measure("delivery_ratio", "Delivery ratio", ".1%", 0.03, 0),
+    Measure("delay_ms", "Median delay (ms)", ",.0f", 5, 0.25),
+    Measure("control", "Control frames", ",.0f", 20, 0.25),
+    Measure("parent_switches", "Parent switches", ",.0f", 5, 0.50),
+    Measure("captured", "Nodes routing through an attacker", ".1f", 0.9, 0.20),
+    Measure("swallowed", "Packets that ended at an attacker", ",.0f", 3, 1.00),
+    Measure("milliwatts", "Radio power per node (mW)", ".2f", 0, 0.15),
+)
+
+
+def measure(trace: Trace, attackers: list[int], edges: Floats) -> pd.DataFrame:
+    """Return one row of measures, and of control frames by kind, between each two `edges`."""
+    count = len(edges) - 1
+    packets = trace.packets
+    lost = packets["delay"].isna()
+    swallowed = lost & packets["last"].isin(attackers) & ~packets["origin"].isin(attackers)
+    interval = np.searchsorted(edges, packets["time"], side="right") - 1
+    # An attacker's forged frames may go to any neighbour, so they say nothing of its parent.
+    switches = trace.parents[trace.parents["switch"] & ~trace.parents["node"].isin(attackers)]
+
+    def tally(times: "pd.Series[float]") -> Floats:
+        return np.asarray(np.diff(np.searchsorted(times, edges)), float)
+
+    def total(by_second: Floats) -> Floats:
+        running = np.concatenate([[0], by_second.cumsum()])
+        return np.diff(np.interp(edges, np.arange(len(running)), running))
+
+    samples = count * -(-ROUTE_SAMPLES // count)
+    moments = edges[0] + (np.arange(samples) + 0.5) / samples * (edges[-1] - edges[0])
+    captured = [routed_through(parents, attackers).sum() for parents in trace.parents_at(moments)]
+    table = pd.DataFrame(
+        {
+            "sent": tally(packets["time"]),
+            "delivered": tally(packets["time"][~lost]),
+            "delay_ms": 1000 * packets["delay"].groupby(interval).median().reindex(range(count)),
+            "control": total(trace.control.sum(axis=1)),
+            "parent_switches": tally(switches["time"]),
+            "captured": np.reshape(captured, (count, -1)).mean(axis=1),
+            "swallowed": tally(packets["time"][swallowed]),
+            "milliwatts": total(trace.millijoules) / np.diff(edges) / (len(trace.sending) - 1),
+        }
+        | {kind.name.lower(): total(trace.control[:, i]) for i, kind in enumerate(CONTROL)}
+    )
+    return table.assign(delivery_ratio=table["delivered"] / table["sent"])
+
+
+def compare(
+    attacked: Trace, benign: Trace, attackers: list[int], start: float, stop: float, *, drops: bool
+) -> pd.DataFrame:
+    """Return, by name, each measure's `benign` and `attacked` value, and whether it `changed`.
+
+    Two runs of one seed drift apart by chance after their first difference, however slight. So a
+    change must be large enough to matter, and steady: over `BLOCKS` equal parts of the period, the
+    mean difference must reach `STANDARD_ERRORS` times its standard error. If the attack `drops`
+    data, packets that end at an attacker are direct evidence, and needn't be steady.
+    """
+    period, blocks = np.array([start, stop]), np.linspace(start, stop, BLOCKS + 1)
+    table = pd.DataFrame(
+        {
+            "benign": measure(benign, attackers, period).iloc[0],
+            "attacked": measure(attacked, attackers, period).iloc[0],
+        }
+    )
+    differences = measure(attacked, attackers, blocks) - measure(benign, attackers, blocks)
+    steady = differences.mean().abs() >= STANDARD_ERRORS * differences.sem()
+    steady["swallowed"] |= drops and table["attacked"]["swallowed"] > table["benign"]["swallowed"]
+    change = (table["attacked"] - table["benign"]).abs()
+    least = pd.Series(
+        {m.name: max(m.least, m.least_share * table["benign"][m.name]) for m in MEASURES}
+    )
+    large = (change > 0) & change.ge(least.reindex(table.index))
+    return table.assign(large=large, changed=large & steady)

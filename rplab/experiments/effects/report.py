@@ -1,0 +1,210 @@
+"""A run's page and summary: did the attack work, and what did it do?"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rplab.errors import RplabError
+from rplab.experiments.effects import figures
+from rplab.experiments.effects.analysis import Effect, measure_effect
+from rplab.experiments.effects.measures import BLOCKS, MEASURES, STANDARD_ERRORS, Measure, measure
+from rplab.experiments.effects.trace import CONTROL, RECEIVE_MILLIWATTS, SEND_MILLIWATTS
+from rplab.experiments.report import Report, Section, Table, write_report
+from rplab.experiments.simulation import describe
+from rplab.outputs import atomic_file
+from rplab.progress import Progress, quiet
+
+SUMMARY_FILE = "effect.json"
+FORMAT = 1
+MOST_NODES_LISTED = 12
+
+METHOD = (
+    "Every figure is measured from the capture. A packet counts as sent when it is first on the "
+    "air, and as delivered when the root acknowledges it. Its delay is the time between. "
+    "A node without a route sends nothing, "
+    "which lowers the packets sent and not the delivery ratio. Control frames are DIS, DIO, DAO "
+    "and DAO-ACK, on every hop and with retransmissions. Energy is that of a CC2420 radio while it "
+    f"sends ({SEND_MILLIWATTS:.1f} mW) or is reached by a frame ({RECEIVE_MILLIWATTS:.1f} mW). "
+    "Idle listening is left out."
+)
+VERDICTS = (
+    "Runs of one seed drift apart by chance once anything differs. So a change is called clear "
+    f"only if it is large enough to matter and, over {BLOCKS} equal parts of the period, reaches "
+    f"{STANDARD_ERRORS:g} standard errors. One that is large but unsteady is called uncertain. "
+    "This is one pair of runs: for a figure to publish, repeat it over seeds with a campaign."
+)
+
+
+def report_run(
+    run: str | Path,
+    out: str | Path | None = None,
+    *,
+    baseline: str | Path | None = None,
+    force: bool = False,
+    progress: Progress = quiet,
+) -> Report:
+    """Write a run's report.html, effect.json, figures and tables, and return the report.
+
+    Args:
+        run: A run folder.
+        out: Where to write; by default into the run folder.
+        baseline: A benign run of the same network, to compare with instead of a simulated one.
+        force: Replace a report.html that isn't a run's page.
+        progress: Told how far the benign run's simulation is.
+    """
+    folder = Path(out or run)
+    if (folder / "report.html").exists() and not (force or (folder / SUMMARY_FILE).exists()):
+        raise RplabError(f"{folder} holds another report.html. Choose another, or pass --force.")
+    effect = measure_effect(run, baseline=baseline, progress=progress)
+    report = draw(effect)
+    with atomic_file(folder / SUMMARY_FILE, force=True) as staged:
+        text = json.dumps(_summary(effect, report), indent=2, allow_nan=False)
+        staged.write_text(text + "\n", encoding="utf-8")
+    write_report(report, folder)
+    return report
+
+
+def draw(effect: Effect) -> Report:
+    """Lay out the page."""
+    engine = f" Simulated by the {effect.engine} engine." if effect.engine else ""
+    findings = [*_findings(effect), describe(effect.scenario) + engine, *effect.caveats]
+    method = [METHOD] if effect.comparison is None else [METHOD, VERDICTS]
+    sections = [
+        Section("Effect" if effect.attackers else "Summary", [_main_table(effect)]),
+        Section("Routes", [figures.dodag_figure(effect)]),
+        Section("Timeline", [figures.timeline_figure(effect)]),
+        Section("Radio time and energy", [figures.radio_figure(effect), _node_table(effect)]),
+        Section("How this is measured", method),
+    ]
+    return Report(f"Run {effect.name}", findings, sections)
+
+
+def _values(effect: Effect) -> pd.DataFrame:
+    """The comparison or, for a run that has no twin, its own figures in the column `attacked`."""
+    if effect.comparison is not None:
+        return effect.comparison
+    period = np.array([effect.start, effect.stop])
+    return measure(effect.trace, effect.attackers, period).iloc[0].to_frame("attacked")
+
+
+def _show(value: float, spec: str) -> str:
+    return "none" if pd.isna(value) else format(value, spec)
+
+
+def _findings(effect: Effect) -> list[str]:
+    values = _values(effect)
+    if effect.comparison is None:
+        own = values["attacked"]
+        opening = "There is no benign run to compare with." if effect.attackers else "A benign run."
+        return [
+            f"{opening} {own['delivered']:,.0f} of {own['sent']:,.0f} data packets reached the "
+            f"root, with {own['control']:,.0f} control frames."
+        ]
+    changes = {m.name: _change(m, values.loc[m.name]) for m in MEASURES}
+    clear = [changes[m.name] for m in MEASURES if m.name in effect.changed]
+    uncertain = [changes[m.name] for m in MEASURES if values["large"][m.name]]
+    uncertain = [change for change in uncertain if change not in clear]
+    if clear:
+        findings = [f"The attack had an effect. Against the benign run, {'; '.join(clear)}."]
+    elif uncertain:
+        findings = ["The attack had no clear effect."]
+    else:
+        findings = ["The attack had no effect: every measure is close to the benign run's."]
+    if uncertain:
+        findings.append(f"Too brief or unsteady to tell from chance: {'; '.join(uncertain)}.")
+    if not clear and values["attacked"]["captured"] == 0:
+        findings.append(
+            "No node routed through an attacker, so there was no traffic to drop or disturb. "
+            "Try another node or seed, or a deeper network."
+        )
+    if victims := _victims(effect):
+        findings.append(victims)
+    return findings
+
+
+def _change(what: Measure, row: "pd.Series[Any]") -> str:
+    verb = "rose" if row["attacked"] > row["benign"] else "fell"
+    before, after = (_show(row[run], what.spec) for run in ("benign", "attacked"))
+    title, _, unit = what.title.removesuffix(")").partition(" (")
+    return f"{title[0].lower()}{title[1:]} {verb} from {before} to {after} {unit}".strip()
+
+
+def _victims(effect: Effect) -> str:
+    """Name the nodes that delivered under half as much as in the benign run."""
+    table = _node_table(effect).data
+    usual = table["Delivered, benign"]
+    hit = table["Node"][(usual >= 10) & (table["Delivered"] < usual / 2)]
+    hit = [str(node) for node in hit if node not in effect.attackers]
+    if not hit:
+        return ""
+    more = f" and {len(hit) - MOST_NODES_LISTED} more" * (len(hit) > MOST_NODES_LISTED)
+    return (
+        f"Node{'s' * (len(hit) > 1)} {', '.join(hit[:MOST_NODES_LISTED])}{more} "
+        "delivered under half as many packets as in the benign run."
+    )
+
+
+def _main_table(effect: Effect) -> Table:
+    values = _values(effect)
+    lines = []
+    for what in MEASURES:
+        if effect.attackers or what.name not in ("captured", "swallowed"):
+            lines.append((what.name, what.title, what.spec))
+        if what.name == "control":
+            names = (kind.name for kind in CONTROL)
+            lines += [
+                (name.lower(), f"of which {name.replace('_', '-')}", ",.0f") for name in names
+            ]
+    rows = []
+    for name, title, spec in lines:
+        row = values.loc[name]
+        if effect.comparison is None:
+            rows.append({"Measure": title, "This run": _show(row["attacked"], spec)})
+            continue
+        rows.append(
+            {
+                "Measure": title,
+                "Benign": _show(row["benign"], spec),
+                "Attacked": _show(row["attacked"], spec),
+                "Difference": _show(row["attacked"] - row["benign"], f"+z{spec}"),
+                "Change": "clear" if row["changed"] else "uncertain" if row["large"] else "",
+            }
+        )
+    caption = f"The network from {effect.start:g} to {effect.stop:g} s."
+    return Table("effect-summary", caption, pd.DataFrame(rows))
+
+
+def _node_table(effect: Effect) -> Table:
+    nodes = np.arange(1, effect.scenario.nodes + 1)
+    roles = np.select([nodes == 1, np.isin(nodes, effect.attackers)], ["root", "attacker"], "")
+    columns: dict[str, Any] = {"Node": nodes, "Role": roles}
+    for suffix, trace in (("", effect.trace), (", benign", effect.benign)):
+        if trace is None:
+            continue
+        packets = trace.packets[trace.packets["time"].between(effect.start, effect.stop, "left")]
+        delivered = packets["origin"][packets["delay"].notna()]
+        energy = trace.sending * SEND_MILLIWATTS + trace.receiving * RECEIVE_MILLIWATTS
+        columns[f"Delivered{suffix}"] = np.bincount(delivered, minlength=len(nodes) + 1)[1:]
+        columns[f"Sending (s){suffix}"] = trace.sending[1:]
+        columns[f"Receiving (s){suffix}"] = trace.receiving[1:]
+        columns[f"Energy (mJ){suffix}"] = energy[1:]
+    formats = {name: ",.0f" if "mJ" in name else ".2f" for name in columns if "(" in name}
+    caption = f"Each node from {effect.start:g} to {effect.stop:g} s."
+    return Table("effect-nodes", caption, pd.DataFrame(columns), formats)
+
+
+def _summary(effect: Effect, report: Report) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "attack": effect.scenario.attack,
+        "attackers": effect.attackers,
+        "engine": effect.engine,
+        "start": effect.start,
+        "stop": effect.stop,
+        "had_effect": None if effect.comparison is None else bool(effect.changed),
+        "findings": report.findings,
+        "measures": json.loads(_values(effect).to_json(orient="index")),
+    }
