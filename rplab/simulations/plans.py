@@ -33,6 +33,8 @@ from rplab.simulations.topology import Links, Topology, depths, links, require_c
 
 MAX_FILE_BYTES = 16 * 2**20
 MAX_INTERVALS = 10_000
+# RPL Lite can't answer a node that is over 11 hops away, and routes are seldom the shortest.
+SOURCE_ROUTED_DEPTH = 9
 
 
 class AttackerPlan(Settings):
@@ -91,13 +93,13 @@ class AttackerPlan(Settings):
         starts = (start + burst * period for burst in range(bursts))
         return [(begin, min(begin + self.on, stop)) for begin in starts]
 
-    def declaration(self) -> tuple[Site, dict[str, Any]]:
+    def declaration(self, root_rank: int) -> tuple[Site, dict[str, Any]]:
         """Return the attack's site, and its name and parameters as scenario.json holds them."""
         parameters = dict(self.model_extra or {})
         if self.actions is not None:
             return "crowded", {"attack": self.attack, **parameters, "actions": self.actions}
         name = ATTACKS.resolve(self.attack)
-        attack = ATTACKS[name].parse(parameters, f"attack {name}")
+        attack = ATTACKS[name].parse(parameters, f"attack {name}").for_network(root_rank)
         parameters = {"attack": name} | attack.model_dump(mode="json", exclude_none=True)
         if name not in ATTACKS.built_in:
             parameters["actions"] = attack.actions()
@@ -162,6 +164,8 @@ class Plan(Network):
                     f"no node is left{place} for attack {plan.attack}: the network has "
                     f"{len(depth)} nodes, and its deepest is at depth {max(depth.values())}"
                 )
+            if self.stack == "rpl-lite":
+                free = [node for node in free if depth[node] <= SOURCE_ROUTED_DEPTH] or free
             free = [node for node in free if node not in eventful] or free
             if plan.placement == "random":
                 return rng.choice(free)
@@ -169,7 +173,7 @@ class Plan(Network):
 
         attackers = []
         for plan in self.attackers:
-            site, parameters = plan.declaration()
+            site, parameters = plan.declaration(256 if self.objective == "of0" else 128)
             for _ in range(plan.count):
                 node = plan.node or choose(plan, site)
                 taken.add(node)

@@ -28,7 +28,7 @@ class Change(Settings):
     received, compared as lollipop counters; and for `sequence`, that of the last DAO which it
     originated or injected. Where there is none yet, the frame's own value stands in.
 
-    `rank` is then clamped between `minimum` and 65535. `version`, `dtsn` and `sequence` are lollipop
+    `rank` is then clamped between `minimum` and 65535. The other three fields are lollipop
     counters (RFC 6550, 7.2), which take `add` steps forward: 127 and 255 are both followed by 0.
     """
 

@@ -1,7 +1,7 @@
 """What every attack declares."""
 
 from abc import abstractmethod
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, Self
 
 from rplab.simulations.attacks.actions import Action
 from rplab.simulations.settings import Settings
@@ -23,3 +23,7 @@ class Attack(Settings):
     @abstractmethod
     def actions(self) -> list[Action]:
         """Return what the attacker does at its radio while it is active."""
+
+    def for_network(self, root_rank: int) -> Self:
+        """Return the attack with the defaults filled in that depend on the root's rank."""
+        return self
