@@ -138,7 +138,8 @@ class Plan(Network):
                 raise RplabError(f"{where}: the sniffer at {sniffer.position} hears no node")
         events = self._place_events(len(positions))
         attackers = self._place_attackers(neighbours, {event.node for event in events})
-        shared = {name: getattr(self, name) for name in Network.model_fields}
+        stated = self.model_fields_set & Network.model_fields.keys()
+        shared = {name: getattr(self, name) for name in stated}
         chosen = {"positions": positions, "attackers": attackers, "events": events}
         return Scenario.parse(shared | chosen, where)
 
@@ -223,7 +224,7 @@ def build_scenario(
         path = Path(source)
         where, values = str(path), read_settings(path / "scenario.json" if path.is_dir() else path)
     elif isinstance(source, Scenario):
-        values = source.model_dump(exclude_none=True)
+        values = source.model_dump(include=source.model_fields_set, exclude_none=True)
     else:
         values = dict(source or {})
     if isinstance(values.get("topology"), str):
