@@ -78,4 +78,6 @@ def simulate(
             seed=seed,
         )
     typer.echo(simulation.describe(run.scenario), err=True)
+    if warning := simulation.silence_warning(run.folder):
+        typer.echo(warning, err=True)
     typer.echo(run.folder)

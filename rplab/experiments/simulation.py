@@ -89,6 +89,20 @@ def describe(scenario: Scenario) -> str:
     return f"{network}, seed {scenario.seed}. {' '.join(attacks) or 'No attack.'}"
 
 
+def silence_warning(folder: Path) -> str | None:
+    """Name the nodes that never got to send data, if the engine reported any."""
+    record = engine_record(folder)
+    silent = record["details"].get("silent_nodes") if record else None
+    if not silent:
+        return None
+    more = f" and {len(silent) - 8} more" * (len(silent) > 8)
+    return (
+        f"No data was ever sent by node{'s' * (len(silent) > 1)} "
+        f"{', '.join(map(str, silent[:8]))}{more}. The run may be too short or too lossy for them "
+        'to join; and beyond about 11 hops, a network needs stack = "rpl-classic".'
+    )
+
+
 def cached_run(scenario: Scenario, engine: Engine, progress: Progress = quiet) -> Run:
     """Return this run from the cache, simulating it if it isn't there."""
     engine.check(scenario)

@@ -83,6 +83,7 @@ def _row(folder: Path, run: PlannedRun, errors: Mapping[str, str] | None) -> dic
         row |= {
             "status": "finished",
             "frames": record["details"].get("frames"),
+            "silent_nodes": record["details"].get("silent_nodes"),
             "bytes": (folder / CAPTURE_FILE).stat().st_size,
             "sha256": record["sha256"],
         }

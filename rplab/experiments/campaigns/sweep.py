@@ -223,7 +223,8 @@ def _plan(
         raise RplabError(f"{where}: attackers and their parameters must be tables.") from None
     plan = Plan.parse(values, where)
     for attacker in plan.attackers:
-        attacker.declaration()
+        if attacker.actions is None:
+            ATTACKS[attacker.attack].parse(attacker.model_extra, f"{where}, {attacker.attack}")
     attack = "+".join(sorted({attacker.attack for attacker in plan.attackers})) or "none"
     shown = dict(_paths(_nest(list(chosen.items()), where), where))
     dotted = {".".join(key): value for key, value in shown.items()}
