@@ -87,7 +87,9 @@ def _start_times(columns: Columns) -> Numbers:
         )
     unreadable = (times.isna() & text.notna()).to_numpy(bool)
     if unreadable.any():
-        raise columns.refusal("timestamp", unreadable, "which is not a date and time.")
+        raise columns.refusal(
+            "timestamp", int(unreadable.argmax()), "which is not a date and time."
+        )
     seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)
     if columns.find("sourceip") is None:
         return seconds

@@ -29,7 +29,9 @@ def read_classes(columns: Columns, layout: Layout, attempted: Attempted) -> dict
         flag = np.where(only_tried[codes], label, columns.numbers(layout.flag_key))
         flagged = ~np.isnan(flag)
         if (unknown := flagged & (flag != 0) & (flag != 1)).any():
-            raise columns.refusal(layout.flag_key, unknown, "which is neither 0 nor 1.")
+            raise columns.refusal(
+                layout.flag_key, int(unknown.argmax()), "which is neither 0 nor 1."
+            )
         columns.count("classes overruled by the 0/1 label", flag == 1 - label)
         attack[flag == 0] = BENIGN
         attack[(flag == 1) & (label != 1)] = _UNNAMED_ATTACK

@@ -1,31 +1,39 @@
 """One file's columns: found by name whatever the spelling, cleaned once, every repair counted."""
 
+import re
 from collections import Counter
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import compute
 
 from rplab.errors import RplabError
-from rplab.extract.flows.files import RawTable
-from rplab.extract.flows.schema import column_key
+from rplab.extract.delimited import plain_name
+from rplab.extract.flows.files import Source
 
 Numbers = NDArray[np.float64]
 
-_PLACEHOLDERS = ("", "-", "nan", "na", "n/a", "null")
+_PLACEHOLDERS = ("", "-", "'-", "nan", "na", "n/a", "#n/a", "null")
+_REGROUPED = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
 
 
 class Columns:
-    """The columns of a `RawTable`, looked up by `column_key`."""
+    """The cells of a `Source`, looked up by key: a column's `plain_name`, such as `flowbytess`."""
 
-    def __init__(self, raw: RawTable) -> None:
-        self.raw = raw
-        self.names = {column_key(name): name for name in raw.frame.columns}
+    def __init__(self, source: Source, cells: pa.Table) -> None:
+        self.source, self._cells = source, cells
+        self.names: dict[str, str] = {}
+        for name in source.columns:
+            self.names.setdefault(plain_name(name), name)
         self.repairs: Counter[str] = Counter()
+        #: The names of the columns that have been looked at.
+        self.used: set[str] = set()
         self._numbers: dict[str, Numbers] = {}
 
     def __len__(self) -> int:
-        return len(self.raw.frame)
+        return len(self._cells)
 
     def find(self, *keys: str) -> str | None:
         """Return the first of several spellings of a column that the file has."""
@@ -36,13 +44,12 @@ class Columns:
         if affected.any():
             self.repairs[repair] += int(affected.sum())
 
-    def text(self, *keys: str) -> "pd.Series[str]":
+    def text(self, *keys: str) -> pd.Series:
         """Return a column as trimmed text, missing where blank or where the file lacks it."""
         key = self.find(*keys)
-        if key is None:
-            return pd.Series(pd.NA, index=self.raw.frame.index, dtype="string")
-        trimmed = self.raw.frame[self.names[key]].astype("string").str.strip()
-        return trimmed.mask(trimmed == "")
+        cells = pa.nulls(len(self), pa.string()) if key is None else self._text(key)
+        cells = compute.if_else(compute.equal(cells, ""), None, cells)
+        return pd.Series(pd.arrays.ArrowStringArray(cells))
 
     def numbers(self, *keys: str) -> Numbers:
         """Return a column as finite numbers, NaN where blank or where the file lacks it."""
@@ -50,11 +57,9 @@ class Columns:
         if key is None:
             return np.full(len(self), np.nan)
         if key not in self._numbers:
-            column = self.raw.frame[self.names[key]]
-            if pd.api.types.is_numeric_dtype(column):
-                values = column.to_numpy(dtype=np.float64, na_value=np.nan)
-            else:
-                values = self._read_numbers(key)
+            values = self._parse(key)
+            if np.isnan(values).any():
+                values = self._explain_gaps(key, values.copy())
             infinite = np.isinf(values)
             self.count("blank or NaN numbers left missing", np.isnan(values))
             self.count("infinite numbers made missing", infinite)
@@ -75,36 +80,50 @@ class Columns:
         return np.where(impossible, np.nan, values)
 
     def holds_text(self, key: str) -> bool:
-        """Tell whether a column of unknown meaning is text: it has words, and no number."""
-        if pd.api.types.is_numeric_dtype(self.raw.frame[self.names[key]]):
-            return False
-        cells = pd.Series(self.text(key).dropna().unique())
-        has_words = not cells.str.lower().isin(_PLACEHOLDERS).all()
-        return has_words and bool(pd.to_numeric(cells, errors="coerce").isna().all())
+        """Tell by its first cells whether a column of unknown meaning has words and no number."""
+        cells = self._column(key)[:1000].cast(pa.string()).fill_null("")
+        has_words = any(cell.lower() not in _PLACEHOLDERS for cell in cells.unique().to_pylist())
+        return has_words and bool(np.isnan(self.source.to_numbers(cells)).all())
 
-    def refusal(self, key: str, rows: NDArray[np.bool_], problem: str) -> RplabError:
-        """Describe the first of the `rows` whose cell can't be read."""
-        first = int(np.argmax(rows))
-        cell = str(self.raw.frame[self.names[key]].iloc[first])[:60]
+    def refusal(self, key: str, row: int, problem: str) -> RplabError:
+        """Describe a cell that can't be read."""
+        cell = str(self._column(key)[row])[:60]
         return RplabError(
-            f"{self.raw.name}, data row {first + 1}: {self.names[key]!r} holds {cell!r}, {problem}"
+            f"{self.source.name}, data row {row + 1}: {self.names[key].strip()!r} holds {cell!r}, "
+            f"{problem}"
         )
 
-    def _read_numbers(self, key: str) -> Numbers:
-        text = self.text(key).fillna("").str.lower()
-        values = np.array(pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan))
-        hexadecimal = text.str.fullmatch("0x[0-9a-f]{1,12}").to_numpy(bool)
-        values[hexadecimal] = [int(cell, 16) for cell in text[hexadecimal]]
-        self.count("hexadecimal ports converted", hexadecimal)
-        unreadable = np.isnan(values) & ~text.isin(_PLACEHOLDERS).to_numpy()
-        regrouped = unreadable & text.str.fullmatch(r"-?\d{1,3}(\.\d{3}){2,}").to_numpy(bool)
-        if regrouped.any():
-            raise self.refusal(
-                key,
-                regrouped,
-                "so a spreadsheet took decimal points for thousands separators. The true values "
-                "can't be recovered: use the file as it was downloaded.",
-            )
-        if unreadable.any():
-            raise self.refusal(key, unreadable, "which is not a number.")
+    def _column(self, key: str) -> pa.ChunkedArray:
+        self.used.add(self.names[key])
+        return self._cells[self.names[key]]
+
+    def _text(self, key: str) -> pa.ChunkedArray:
+        return compute.utf8_trim_whitespace(self._column(key).cast(pa.string())).fill_null("")
+
+    def _parse(self, key: str) -> Numbers:
+        cells = self._column(key)
+        if pa.types.is_string(cells.type):
+            return self.source.to_numbers(cells)
+        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+            return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
+        return self.source.to_numbers(self._text(key))
+
+    def _explain_gaps(self, key: str, values: Numbers) -> Numbers:
+        """Accept placeholders and hexadecimal among the cells that gave no number, and no more."""
+        rows = np.flatnonzero(np.isnan(values))
+        codes, spellings = pd.factorize(self._text(key).take(rows).to_pandas().str.lower())
+        meanings = np.full(len(spellings), np.nan)
+        for code, cell in enumerate(spellings):
+            if re.fullmatch("0x[0-9a-f]{1,12}", cell):
+                meanings[code] = int(cell, 16)
+            elif cell not in _PLACEHOLDERS:
+                problem = (
+                    "so a spreadsheet took decimal points for thousands separators. The true "
+                    "values can't be recovered: use the file as it was downloaded."
+                    if _REGROUPED.fullmatch(cell)
+                    else "which is not a number."
+                )
+                raise self.refusal(key, int(rows[np.argmax(codes == code)]), problem)
+        values[rows] = meanings[codes]
+        self.count("hexadecimal ports converted", ~np.isnan(values[rows]))
         return values

@@ -119,7 +119,7 @@ class Scaler:
         return np.asarray((values - self.mean) / self.scale, dtype=np.float32)
 
 
-def label_correlations(features: pd.DataFrame, labels: ArrayLike) -> "pd.Series[float]":
+def label_correlations(features: pd.DataFrame, labels: ArrayLike) -> pd.Series:
     """Return Pearson's r of each column with the label (Eq. 7 of the EL-GNN paper); 0 if flat."""
     scaled = Scaler.fit(features).transform(features).astype(np.float64)
     targets = np.asarray(labels, dtype=np.float64)

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from rplab.errors import RplabError
+from rplab.extract.delimited import plain_name
 from rplab.extract.flows import cic, unsw
 from rplab.extract.flows.columns import Columns
-from rplab.extract.flows.schema import SCHEMA, column_key
+from rplab.extract.flows.schema import SCHEMA
 
 #: Keys of the columns that hold text, in any layout. The layouts' other columns are numbers.
-TEXT_KEYS = frozenset(
-    "flowid sourceip destinationip srcip dstip ipv4srcaddr ipv4dstaddr timestamp proto state "
-    "service label attack attackcat attacktype".split()
+TEXT_KEYS = (
+    {"flowid", "sourceip", "destinationip", "srcip", "dstip", "ipv4srcaddr", "ipv4dstaddr"}
+    | {"timestamp", "proto", "state", "service"}
+    | {"label", "attack", "attackcat", "attacktype"}
 )
 
 
@@ -35,7 +37,7 @@ class Layout:
 def _read_back(columns: Columns) -> dict[str, Any]:
     """Read a table that `rplab flows` wrote."""
     return {
-        name: (columns.text if kind == "string" else columns.numbers)(column_key(name))
+        name: (columns.text if kind == "string" else columns.numbers)(plain_name(name))
         for name, (kind, _) in SCHEMA.items()
         if name not in ("label", "attack")
     }
@@ -52,7 +54,7 @@ LAYOUTS = (
         "rplab",
         "a table written by `rplab flows`",
         ("layout", "durations", "fwdbytes"),
-        tuple((column_key(name),) for name in SCHEMA),
+        tuple((plain_name(name),) for name in SCHEMA),
         _read_back,
         "attack",
         "label",
@@ -82,7 +84,7 @@ LAYOUTS = (
 
 def recognise(file_name: str, column_names: Iterable[str]) -> Layout:
     """Find the layout with these columns, or say what is missing."""
-    keys = {column_key(name) for name in column_names}
+    keys = {plain_name(name) for name in column_names}
     for layout in LAYOUTS:
         if keys.issuperset(layout.signature):
             missing = [spellings[0] for spellings in layout.required if keys.isdisjoint(spellings)]

@@ -23,13 +23,14 @@ SCHEMA = {
 }
 
 #: The raw UNSW-NB15 files have no header. These are the names in the dataset's feature list.
-RAW_UNSW_COLUMNS = """
+_RAW_UNSW_HEADER = """
     srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss service Sload Dload
     Spkts Dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth res_bdy_len Sjit Djit Stime Ltime
     Sintpkt Dintpkt tcprtt synack ackdat is_sm_ips_ports ct_state_ttl ct_flw_http_mthd is_ftp_login
     ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm
     ct_dst_src_ltm attack_cat Label
-""".split()
+"""
+RAW_UNSW_COLUMNS = tuple(_RAW_UNSW_HEADER.split())
 
 BENIGN = "benign"
 TCP, UDP = 6, 17
@@ -67,11 +68,6 @@ _PROTOCOL_NAMES = """
 PROTOCOL_NUMBERS = {
     name: number for number, name in enumerate(_PROTOCOL_NAMES.split()) if name != "any"
 } | {"rtp": UDP, "udt": UDP}
-
-
-def column_key(name: str) -> str:
-    """Reduce a column's name to what survives re-saving: ` Flow Bytes/s` gives `flowbytess`."""
-    return re.sub("[^a-z0-9]", "", name.lower())
 
 
 def class_name(text: str) -> str:

@@ -18,6 +18,9 @@ STRATEGIES: "Registry[type[Strategy]]" = Registry(
         "si": "rplab.learn.strategies.si:SynapticIntelligence",
         "mas": "rplab.learn.strategies.mas:MemoryAwareSynapses",
         "derpp": "rplab.learn.strategies.derpp:DarkReplay",
+        "gem": "rplab.learn.strategies.gem:Gem",
+        "ecbrs": "rplab.learn.strategies.ecbrs:Ecbrs",
+        "papa": "rplab.learn.strategies.papa:Papa",
         "retrain": "rplab.learn.strategies.retrain:Retrain",
     },
 )

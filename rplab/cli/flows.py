@@ -1,0 +1,51 @@
+"""``rplab flows``."""
+
+from collections import Counter
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rplab.cli.common import Force, OutFile, print_table, show_progress
+
+
+class AttemptedAs(StrEnum):
+    """The values of ``--attempted``."""
+
+    BENIGN = "benign"
+    ATTACK = "attack"
+
+
+def flows(
+    files: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE...", help="CSV, gzip, zip or Parquet files, or folders."),
+    ],
+    out: OutFile,
+    own: Annotated[
+        bool, typer.Option(help="Keep the files' own columns after the common ones.")
+    ] = True,
+    attempted: Annotated[
+        AttemptedAs, typer.Option(help="What the corrected CIC's 'Attempted' flows count as.")
+    ] = AttemptedAs.BENIGN,
+    force: Force = False,
+) -> None:
+    """Read CIC-IDS-2017 and UNSW-NB15 files into one table with one set of units."""
+    from rplab.experiments.flows import convert_flows
+
+    with show_progress() as progress:
+        found = convert_flows(
+            files, out, own=own, attempted=attempted.value, force=force, progress=progress
+        )
+    print_table(
+        ("File", "Layout", "Rows", "Empty rows dropped"),
+        ((f.name, f.layout, f"{f.rows:,}", f"{f.empty_rows:,}") for f in found.files),
+    )
+    classes = found.table["attack"].fillna("unlabelled").value_counts()
+    typer.echo("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in classes.items()))
+    for repair, cells in sum((Counter(f.repairs) for f in found.files), Counter[str]()).items():
+        typer.echo(f"Repaired: {repair}: {cells:,}")
+    for layout in dict.fromkeys(f.layout for f in found.files if f.rows and not f.has_addresses):
+        typer.echo(f"The {layout} rows have no addresses, so they can't make a graph.")
+    typer.echo(f"Wrote {len(found.table):,} flows to {out}")

@@ -1,0 +1,31 @@
+"""Converts flow files of any known layout into one table."""
+
+from pathlib import Path
+
+from rplab.extract.flows.classes import Attempted
+from rplab.extract.flows.reader import Flows, Paths, read_flows
+from rplab.progress import Progress, quiet
+from rplab.tables import table_writer
+
+_ROWS_AT_ONCE = 1 << 18
+
+
+def convert_flows(
+    paths: Paths,
+    out: Path | str,
+    *,
+    own: bool = True,
+    attempted: Attempted = "benign",
+    force: bool = False,
+    progress: Progress = quiet,
+) -> Flows:
+    """Write one row for each non-empty input row, duplicates included, and return what was read.
+
+    The common schema comes first and then, with `own`, the files' own columns. `out` is CSV or
+    Parquet by its extension.
+    """
+    with table_writer(Path(out), force) as append:
+        flows = read_flows(paths, own, attempted, progress, leave_out=Path(out))
+        for start in range(0, len(flows.table), _ROWS_AT_ONCE):
+            append(flows.table.iloc[start : start + _ROWS_AT_ONCE])
+    return flows

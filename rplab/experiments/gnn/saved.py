@@ -1,0 +1,48 @@
+"""A finished study, as its folder holds it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from rplab.errors import RplabError
+
+FORMAT = 1
+STUDY_FILE = "study.json"
+
+
+@dataclass(frozen=True)
+class Saved:
+    """The settings and the data's description, and each CSV file. One that is absent is empty."""
+
+    study: dict[str, Any]
+    results: pd.DataFrame
+    alone: pd.DataFrame
+    sweep: pd.DataFrame
+    curves: pd.DataFrame
+    roc: pd.DataFrame
+    attacks: pd.DataFrame
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        """Read a folder that `gnn_eval` wrote."""
+        for name in (STUDY_FILE, "results.csv", "alone.csv", "roc.csv"):
+            if not (folder / name).is_file():
+                raise RplabError(f"{folder} has no {name}. Run gnn-eval again.")
+        study = json.loads((folder / STUDY_FILE).read_bytes())
+        if study["format"] > FORMAT:
+            raise RplabError(
+                f"{folder} has format {study['format']}, and this rplab reads format {FORMAT}. "
+                "Upgrade rplab."
+            )
+        names = ("results", "alone", "sweep", "curves", "roc", "attacks")
+        paths = (folder / f"{name}.csv" for name in names)
+        return cls(study, *(pd.read_csv(p) if p.is_file() else pd.DataFrame() for p in paths))
+
+    @property
+    def means(self) -> pd.DataFrame:
+        """`results` averaged over the seeds, indexed by method."""
+        methods = self.results.groupby("method", sort=False)
+        return methods.mean(numeric_only=True).join(methods[["group", "model"]].first())

@@ -1,0 +1,183 @@
+"""The study's jobs. Each trains one method or model with one seed, and returns rows of results."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from rplab.experiments import metrics
+from rplab.experiments.gnn.learners import Learner, new_learner
+from rplab.experiments.gnn.methods import CONTROL, STRENGTHS, Method, Model
+from rplab.experiments.gnn.settings import Settings
+from rplab.experiments.gnn.tasks import Corpus, Task, scaled
+from rplab.extract.flows.splits import draw_rows
+from rplab.learn.detectors.base import THRESHOLD
+from rplab.learn.graphs.rows import FlowRows
+
+Row = dict[str, Any]
+#: File name -> rows for it.
+Tables = dict[str, list[Row]]
+
+STEPS_PER_DATASET, STEPS_PER_ATTACK = 600, 100
+#: For single tasks with the paper's features. The paper takes 3,000 epochs.
+STEPS_AS_IN_THE_PAPER = 3000
+FALSE_POSITIVE_RATES = np.geomspace(1e-3, 1, 46)
+_WATCHED_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Alone:
+    """A job: one model learns each dataset from nothing."""
+
+    model: Model
+    features: str
+    seed: int
+
+
+@dataclass(frozen=True)
+class InTurn:
+    """A job: one method learns task A and then task B, and then a dataset's attacks one by one."""
+
+    method: Method
+    seed: int
+
+
+@dataclass
+class Bench:
+    """What all jobs share. Calling it runs one."""
+
+    corpora: tuple[Corpus, Corpus]
+    settings: Settings
+    _tasks: dict[tuple[int, str], list[Task]] = field(default_factory=dict)
+
+    def __call__(self, job: Alone | InTurn) -> Tables:
+        if isinstance(job, Alone):
+            return {"alone": self._alone(job)}
+        tables = self._in_turn(job)
+        if self.settings.attack_tasks and (job.method.group != CONTROL or _is_trivial(job.method)):
+            tables["attacks"] = self._attack_by_attack(job, tables["results"][0]["lambda"])
+        label = {"method": job.method.name, "seed": job.seed}
+        return {name: [label | row for row in rows] for name, rows in tables.items()}
+
+    def _unscaled(self, seed: int, features: str) -> list[Task]:
+        """Both datasets' tasks. Jobs come seed by seed, so only the latest are kept."""
+        if (seed, features) not in self._tasks:
+            self._tasks = {(seed, features): [c.task(seed, features) for c in self.corpora]}
+        return self._tasks[seed, features]
+
+    def _alone(self, job: Alone) -> list[Row]:
+        steps = STEPS_AS_IN_THE_PAPER if job.features == "paper" else STEPS_PER_DATASET
+        rows = []
+        for dataset in self._unscaled(job.seed, job.features):
+            [task] = scaled([dataset])
+            learner = new_learner(job.model, "warm-start", self.settings, job.seed)
+            learner.learn(task.train, steps)
+            label = {"model": job.model.name, "features": job.features, "dataset": task.name}
+            rows.append(label | {"seed": job.seed} | _scores(learner, task.test))
+        return rows
+
+    def _in_turn(self, job: InTurn) -> Tables:
+        method = job.method
+        a, b = tasks = scaled(self._unscaled(job.seed, self.settings.features))
+        first = new_learner(method.model, method.strategy, self.settings, job.seed)
+        curve_a, seconds_a = _learn_watched(first, a, tasks)
+        stored_rows, stored_numbers = first.stored
+
+        sweep, trained = [], []
+        for strength in STRENGTHS.get(method.strategy, (None,)):
+            learner = first.branch(strength)
+            trained.append((learner, *_learn_watched(learner, b, tasks)))
+            sweep.append({"lambda": strength} | _both(learner, a.validation, b.validation))
+        best = int(np.argmax([row["mean_macro_f1"] for row in sweep]))
+        learner, curve_b, seconds_b = trained[best]
+
+        before, after = _scores(first, a.test), _both(learner, a.test, b.test)
+        result = {
+            "stored_rows": None if method.group == CONTROL else stored_rows,
+            **after,
+            "accuracy_a_before": before["accuracy"],
+            "macro_f1_a_before": before["macro_f1"],
+            "forgetting": before["accuracy"] - after["accuracy_a"],
+            "lambda": sweep[best]["lambda"],
+            "stored_numbers": None if method.group == CONTROL else stored_numbers,
+            "seconds_a": seconds_a,
+            "seconds_b": seconds_b,
+            "group": method.group,
+            "model": method.model.name,
+            "strategy": method.strategy,
+            "reconstruction": int(method.reconstruction),
+        }
+        return {
+            "results": [result],
+            "sweep": sweep if len(sweep) > 1 else [],
+            "curves": curve_a + curve_b,
+            "roc": [point for task in tasks for point in _roc(learner, task)],
+        }
+
+    def _attack_by_attack(self, job: InTurn, strength: float | None) -> list[Row]:
+        settings, method = self.settings, job.method
+        corpus = next(corpus for corpus in self.corpora if corpus.name == settings.attacks_in)
+        tasks = corpus.attack_tasks(job.seed, settings.features, settings.attack_tasks)
+        if len(tasks) < 2:
+            return []
+        tasks = scaled(tasks)
+        learner = new_learner(method.model, method.strategy, settings, job.seed).branch(strength)
+        rows = []
+        for step, learned in enumerate(tasks, 1):
+            learner.learn(learned.train, STEPS_PER_ATTACK)
+            label = {"step": step, "learned": learned.name}
+            rows += [label | {"attack": task.name} | _scores(learner, task.test) for task in tasks]
+        return rows
+
+
+def _is_trivial(method: Method) -> bool:
+    return method.model.kind == "majority"
+
+
+def _scores(learner: Learner, rows: FlowRows) -> Row:
+    score = learner.score(rows)
+    verdict = score >= THRESHOLD
+    counts = metrics.confusion(rows.y, verdict).ravel().tolist()
+    return {
+        **metrics.scores(rows.y, verdict),
+        "roc_auc": metrics.roc_auc(rows.y, score),
+        **dict(zip(("tn", "fp", "fn", "tp"), counts, strict=True)),
+    }
+
+
+def _both(learner: Learner, rows_a: FlowRows, rows_b: FlowRows) -> Row:
+    """Scores with the endings `_a` and `_b`, the main ones first, and their means."""
+    scores = {"a": _scores(learner, rows_a), "b": _scores(learner, rows_b)}
+    main = ("accuracy", "macro_f1")
+    row = {f"{name}_{task}": scores[task][name] for name in main for task in scores}
+    for name in (*main, "weighted_f1"):
+        row[f"mean_{name}"] = (scores["a"][name] + scores["b"][name]) / 2
+    return row | {f"{name}_{task}": scores[task][name] for name in scores["a"] for task in scores}
+
+
+def _learn_watched(learner: Learner, task: Task, both: Sequence[Task]) -> tuple[list[Row], float]:
+    """Learn a task, and return its training curve and its seconds. The curve steers nothing."""
+    watched = [t.validation.take(draw_rows(t.validation.y, _WATCHED_ROWS)) for t in both]
+    accuracies: list[list[float]] = []
+
+    def watch() -> float:
+        accuracies.append([np.mean((learner.score(w) >= THRESHOLD) == w.y) for w in watched])
+        return 0.0
+
+    start = time.perf_counter()
+    losses = learner.learn(task.train, STEPS_PER_DATASET, watch)
+    curve = [
+        {"dataset": task.name, "epoch": epoch, "loss": loss, "accuracy_a": a, "accuracy_b": b}
+        for epoch, (loss, (a, b)) in enumerate(zip(losses, accuracies, strict=True), 1)
+    ]
+    return curve, time.perf_counter() - start
+
+
+def _roc(learner: Learner, task: Task) -> list[Row]:
+    found = metrics.roc_curve(task.test.y, learner.score(task.test), FALSE_POSITIVE_RATES)
+    return [
+        {"dataset": task.name, "false_positive_rate": false, "true_positive_rate": true}
+        for false, true in zip(FALSE_POSITIVE_RATES, found, strict=True)
+    ]

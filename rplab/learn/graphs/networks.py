@@ -1,0 +1,31 @@
+"""A flow network, made ready for the shared training loop."""
+
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from rplab.learn.graphs import NETWORKS
+from rplab.learn.graphs.rows import FlowRows
+from rplab.learn.torch_network import TorchNetwork
+
+
+def flow_network(
+    name: str,
+    features: int,
+    width: int = 64,
+    rate: float = 0.01,
+    plain_sgd: bool = False,
+    device: torch.device | str = "cpu",
+) -> TorchNetwork:
+    """A new network over `FlowRows`, with Adam unless `plain_sgd`. Seed torch to repeat it."""
+    module = NETWORKS[name](features, width).to(device)
+
+    def forward(rows: FlowRows) -> Tensor:
+        graph = rows.with_context()
+        x, ends = (torch.as_tensor(array, device=device) for array in (graph.x, graph.ends))
+        logits: Tensor = module(x, ends)
+        return logits[: len(rows)]
+
+    optimiser = torch.optim.SGD if plain_sgd else torch.optim.Adam
+    return TorchNetwork(module, forward, partial(optimiser, lr=rate, fused=True))
