@@ -1,0 +1,90 @@
+import json
+import shutil
+
+import pytest
+
+from rplab.errors import RplabError
+from rplab.experiments.effects.analysis import measure_effect
+from rplab.experiments.effects.report import draw, report_run
+from rplab.experiments.simulation import simulate
+
+LINE = {"nodes": 5, "topology": "line", "duration": 450}
+
+
+@pytest.mark.parametrize(
+    ("attack", "sign"),
+    [
+        ("hf", "control"),
+        ("vn", "control"),
+        ("daof", "control"),
+        ("lr", "captured"),
+        ("bh", "swallowed"),
+        ("sinkhole", "swallowed"),
+        ("dr", "captured"),
+        ("ir", "captured"),
+    ],
+)
+def test_each_attack_with_its_defaults_shows_its_effect(tmp_path, attack, sign):
+    assert sign in measure_effect(simulate(attack=attack, out=tmp_path).folder).changed
+
+
+def test_the_page_and_summary_of_a_blackhole(tmp_path):
+    run = simulate({"attackers": [{"attack": "bh", "node": 3}]}, tmp_path / "<b>run", **LINE)
+    report = report_run(run.folder)
+    summary = json.loads((run.folder / "effect.json").read_text())
+    assert summary["had_effect"] is True
+    # Of four senders, the two behind the blackhole are lost.
+    ratio = summary["measures"]["delivery_ratio"]
+    assert (ratio["benign"], ratio["attacked"]) == pytest.approx((1, 0.5), abs=0.03)
+    assert summary["measures"]["captured"]["attacked"] == 2
+    assert "Nodes 4, 5 delivered under half" in " ".join(report.findings)
+    page = (run.folder / "report.html").read_text()
+    assert page.count("<img") == 3
+    assert "&lt;b&gt;run" in page
+    assert "<b>" not in page
+
+
+def test_a_blackhole_that_no_one_routes_through_had_no_effect(tmp_path):
+    run = simulate({"attackers": [{"attack": "bh", "node": 5}]}, tmp_path, **LINE)
+    verdict, cause, *_ = draw(measure_effect(run.folder)).findings
+    assert verdict.startswith("The attack had no effect")
+    assert cause.startswith("No node routed through an attacker")
+
+
+def test_sniffers_hide_nothing_from_the_comparison(tmp_path):
+    whole = simulate(out=tmp_path / "a", attack="hf", **LINE)
+    heard = simulate(out=tmp_path / "b", attack="hf", sniffers=[{"position": [0, 0]}], **LINE)
+    assert heard.capture.stat().st_size < whole.capture.stat().st_size
+    assert measure_effect(heard.folder).comparison.equals(measure_effect(whole.folder).comparison)
+
+
+def test_a_run_from_elsewhere_says_what_it_is_compared_with(tmp_path):
+    ours = simulate(out=tmp_path / "ours", attack="vn", **LINE)
+    foreign = shutil.copytree(
+        ours.folder, tmp_path / "foreign", ignore=shutil.ignore_patterns("engine.json", "prov*")
+    )
+    [caveat] = measure_effect(foreign).caveats
+    assert "comes from the embedded engine" in caveat
+    benign = simulate(out=tmp_path / "benign", **LINE)
+    given = measure_effect(foreign, baseline=benign.folder)
+    assert not given.caveats
+    assert given.comparison.equals(measure_effect(ours.folder).comparison)
+    other = simulate(out=tmp_path / "other", **LINE | {"nodes": 4})
+    with pytest.raises(RplabError, match="differs from the run in its positions"):
+        measure_effect(foreign, baseline=other.folder)
+    with pytest.raises(RplabError, match="has attackers"):
+        measure_effect(foreign, baseline=ours.folder)
+
+
+def test_a_benign_run_too_short_for_any_traffic_gets_a_page(tmp_path):
+    report = report_run(simulate(out=tmp_path, nodes=2, duration=0.5).folder)
+    assert report.findings[0].startswith("A benign run. 0 of 0 data packets")
+    assert json.loads((tmp_path / "effect.json").read_text())["had_effect"] is None
+
+
+def test_another_page_is_not_overwritten(tmp_path):
+    run = simulate(out=tmp_path / "run", nodes=2, duration=5)
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(RplabError, match="another report"):
+        report_run(run.folder, tmp_path)
+    assert (tmp_path / "report.html").read_text() == "mine"
