@@ -20,6 +20,11 @@ Scheduler = Annotated[
 ]
 Seeds = Annotated[int, typer.Option(min=1, max=1000, help="How many seeds to repeat it with.")]
 Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:N, or auto for CUDA where present.")]
+Strategy = Annotated[
+    str | None, typer.Option(help="How to update, such as replay+ewc. [default: the model's own]")
+]
+Memory = Annotated[int, typer.Option(min=0, help="The most old rows that a model may keep.")]
+Features = Annotated[str, typer.Option(help="rpl or counts.")]
 OutFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where to write. [default: a new folder]")
 ]

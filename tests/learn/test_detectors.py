@@ -50,10 +50,12 @@ def test_a_saved_detector_scores_and_updates_like_the_original(family, tmp_path)
 
 @pytest.mark.parametrize("family", DETECTORS.built_in)
 def test_benign_rows_alone_correct_false_alarms(family):
-    detector = make(family, strategy="warm-start").fit(toy("a"))
-    alarming = toy("a", seed=1)
-    detector.update(Samples.of(FEATURES, alarming.x))
-    assert np.mean(detector.score(alarming) >= THRESHOLD) < 0.02
+    detector = make(family).fit(toy("a"))
+    first, second = (Samples.of(FEATURES, toy(seed=n).x + np.array([3, 3, 0, 0])) for n in (1, 2))
+    assert accuracy(detector, second) < 0.5
+    detector.update(first)
+    assert accuracy(detector, second) > 0.98
+    assert accuracy(detector, toy("a", seed=3)) > 0.98
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES.built_in)
@@ -85,7 +87,7 @@ def test_two_binary_stages_equal_xgboosts_own_continued_training():
     ours.fit(first).update(second)
     parameters = {"objective": "binary:logistic", "max_depth": 3, "max_bin": 64}
     parameters |= {"max_delta_step": 4, "min_child_weight": 0.001}
-    parameters["base_score"] = 1 / (1 + np.exp(4))
+    parameters["base_score"] = first.y.mean()
     theirs = None
     for part in (first, second):
         theirs = xgboost.train(parameters, xgboost.DMatrix(part.x, part.y), 5, xgb_model=theirs)

@@ -23,7 +23,6 @@ MAX_STEP = 4.0
 """Bounds a leaf's Newton step. Where the old trees are sure and wrong the curvature is nearly 0, so
 the libraries' defaults would either refuse to split or overshoot without limit."""
 
-_START_MARGIN = -4.0  # A class's margin before it has any trees: attacks are rare.
 _TOLERATED_FALSE_ALARMS = 0.01
 
 
@@ -46,6 +45,8 @@ class BoostedDetector(Detector):
     }
     """Trees in a stage, their depth, the learning rate, and the share of features for a split."""
     stages: list[Stage]
+    priors: NDArray[np.float64]
+    """Each class's margin before any trees: its log-odds against benign when it was first seen."""
 
     @abstractmethod
     def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
@@ -73,13 +74,15 @@ class BoostedDetector(Detector):
         for strategy in self.strategies:
             rows = cast(Samples, strategy.training_rows(rows))
         if afresh:
-            self.stages = []
+            self.stages, self.priors = [], np.zeros(1)
         x, labels = rows.x, rows.kind if self.settings.named else rows.y
+        known, counts = len(self.priors), np.bincount(labels, minlength=self.classes).clip(min=1)
+        self.priors = np.concatenate([self.priors, np.log(counts[known:] / counts[0])])
         margins, targets = self._margins(x), np.eye(self.classes)[labels]
         if afresh:
             columns = np.unique(labels)
         else:
-            old = _softmax(margins[:, : 1 + max(stage.column for stage in self.stages)])
+            old = _softmax(margins[:, :known])
             columns = _columns_to_update(labels[: len(new)], old[: len(new)])
             for strategy in self.strategies:
                 targets = strategy.soft_targets(targets, old)
@@ -97,6 +100,7 @@ class BoostedDetector(Detector):
 
     def export(self) -> Arrays:
         return {
+            "priors": self.priors,
             "columns": np.array([stage.column for stage in self.stages]),
             **{
                 f"stage{number}": np.frombuffer(self.serialise(stage.booster), np.uint8)
@@ -105,14 +109,14 @@ class BoostedDetector(Detector):
         }
 
     def restore(self, arrays: Arrays) -> None:
+        self.priors = arrays["priors"]
         self.stages = [
             Stage(int(column), self.deserialise(arrays[f"stage{number}"].tobytes()))
             for number, column in enumerate(arrays["columns"])
         ]
 
     def _margins(self, x: NDArray[np.float32]) -> NDArray[np.float64]:
-        margins = np.full((len(x), self.classes), _START_MARGIN)
-        margins[:, 0] = 0
+        margins = np.tile(self.priors, (len(x), 1))
         for stage in self.stages:
             margins[:, stage.column] += self.margin(stage.booster, x)
         return margins

@@ -21,7 +21,7 @@ class LightgbmDetector(BoostedDetector):
             "max_bin": 63,
             "feature_fraction_bynode": self.options["columns"],
             "lambda_l2": 1.0,
-            "min_data_in_leaf": 3,
+            "min_data_in_leaf": 0,  # It would be estimated from the curvature.
             "max_delta_step": MAX_STEP,
             "deterministic": True,
             "force_col_wise": True,

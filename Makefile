@@ -1,0 +1,64 @@
+# Every target sets up .venv on first use. `make help` lists them.
+
+PYTHON ?= python3
+BIN := .venv/bin
+RPLAB := $(BIN)/rplab
+INSTALLED := .venv/installed
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+# Settings come from make's command line only, and reach the shell as quoted text.
+given = $(if $(filter command line,$(origin $1)),$(value $1))
+quote = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~%,%,$1),$1))'
+argument = $(if $(call given,$1),$(call quote,$(call given,$1)))
+options = $(strip $(foreach name,$1,$(if $(call given,$(name)),--$(name) $(call argument,$(name)))))
+STUDY := seeds jobs device out
+
+.PHONY: help setup simulate campaign cil-eval gnn-eval transfer-eval test lint bench
+
+help:
+	@echo 'make simulate attack=vn   one run, and what its attack did  [engine nodes topology duration seed scenario csc out]'
+	@echo 'make cil-eval             the RPL study and its report      [data models attacks strategy $(STUDY)]'
+	@echo 'make gnn-eval             the EL-GNN study                  [cic unsw methods $(STUDY)]'
+	@echo 'make transfer-eval        the TTL-IDS study                 [source target methods $(STUDY)]'
+	@echo 'make campaign             a folder of runs                  [file engine jobs out]'
+	@echo 'make test, lint, bench    checks and timings'
+	@echo 'Pass any other option as args="...". For every command, see $(RPLAB) --help.'
+
+setup: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml setup.py constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "rplab needs Python 3.11 or newer. Name one with PYTHON=...")'
+	@echo 'Setting up .venv. This takes a few minutes, once.' >&2
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(PIP) --editable '.[dev]' >&2
+	@$(BIN)/python -m compileall -q rplab
+	@touch $@
+
+simulate: $(INSTALLED)
+	@run=$$($(RPLAB) simulate $(call argument,scenario) $(call options,attack engine nodes topology duration seed csc out) $(args)) \
+		&& $(RPLAB) report "$$run"
+
+campaign: $(INSTALLED)
+	@$(RPLAB) campaign $(call argument,file) $(call options,engine jobs out) $(args)
+
+cil-eval: $(INSTALLED)
+	@$(RPLAB) cil-eval $(call argument,data) $(call options,models attacks strategy $(STUDY)) $(args)
+
+gnn-eval: $(INSTALLED)
+	@$(RPLAB) gnn-eval $(call options,cic unsw methods $(STUDY)) $(args)
+
+transfer-eval: $(INSTALLED)
+	@$(RPLAB) transfer-eval $(call options,source target methods $(STUDY)) $(args)
+
+test: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(args)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(INSTALLED)
+	@for script in benchmarks/[a-z]*.py; do \
+		echo "== $$script"; $(BIN)/python "$$script" || exit; done

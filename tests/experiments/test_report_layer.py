@@ -1,0 +1,27 @@
+import math
+import re
+
+import pandas as pd
+
+from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread, write_report
+
+HOSTILE = r"=<script>alert(1)</script> $\input{x}$ 100%"
+
+
+def test_users_text_stays_text_in_the_page_the_figure_and_the_tables(tmp_path):
+    table = Table("t", HOSTILE, pd.DataFrame({"Name": [HOSTILE], "F1": [0.5]}))
+    figure = Figure("f", HOSTILE, lambda canvas: canvas.subplots().set_title(HOSTILE), (3, 1))
+    report = Report(HOSTILE, [HOSTILE], [Section(HOSTILE, [HOSTILE, table, figure])])
+    page = write_report(report, tmp_path).read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert page.count("&lt;script&gt;") == 9
+    assert [link[:5] for link in re.findall(r'(?:src|href)="([^"]*)', page)] == ["data:"]
+    assert pd.read_csv(tmp_path / "tables/t.csv").Name[0] == "'" + HOSTILE
+    assert r"\$\textbackslash{}input\{x\}\$ 100\%" in (tmp_path / "tables/t.tex").read_text()
+    assert (tmp_path / "figures/f.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_a_mean_and_its_spread_share_a_cell_and_missing_numbers_stay_empty():
+    results = pd.DataFrame({"model": list("bbac"), "f1": [0.1, 0.3, 0.5, math.nan]})
+    table = Table("t", "", mean_and_spread(results, ["model"], {"f1": "F1"}))
+    assert table.text() == (["Model", "F1"], [["b", "0.200 ± 0.141"], ["a", "0.500"], ["c", ""]])

@@ -1,0 +1,79 @@
+import json
+
+import pandas as pd
+import pytest
+
+from rplab.errors import RplabError
+from rplab.outputs import atomic_file, atomic_folder, default_folder, read_provenance
+from rplab.tables import write_table
+
+
+def write(path, text, force=False):
+    with atomic_file(path, force) as staged:
+        staged.write_text(text)
+
+
+def fill(folder, settings, names, force=False):
+    with atomic_folder(folder, "study", settings, force) as staged:
+        for name in names:
+            (staged / name).write_text(str(settings))
+
+
+def test_a_file_is_replaced_only_when_asked_or_when_nothing_is_lost(tmp_path):
+    path = tmp_path / "a.txt"
+    path.touch()
+    write(path, "one")
+    write(path, "one")
+    with pytest.raises(RplabError, match="--force"):
+        write(path, "two")
+    assert path.read_text() == "one"
+    write(path, "two", force=True)
+    assert [(p.name, p.read_text()) for p in tmp_path.iterdir()] == [("a.txt", "two")]
+
+
+def test_an_interrupted_output_leaves_nothing(tmp_path):
+    for writing in (atomic_file(tmp_path / "f"), atomic_folder(tmp_path / "d", "study", {})):
+        with pytest.raises(KeyboardInterrupt), writing as staged:
+            (staged / "half" if staged.is_dir() else staged).write_text("half")
+            raise KeyboardInterrupt
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_folder_is_refreshed_by_the_same_request_and_refused_for_another(tmp_path):
+    folder = tmp_path / "out"
+    fill(folder, {"seeds": 1}, ["results", "ablation"])
+    (folder / "notes").write_text("mine")
+    fill(folder, {"seeds": 1}, ["results", "ablation"])
+    with pytest.raises(RplabError, match="another study"):
+        fill(folder, {"seeds": 2}, ["results"])
+    assert default_folder(folder, "study", {"seeds": 1}) == folder
+    assert default_folder(folder, "study", {"seeds": 2}) == tmp_path / "out-2"
+    fill(folder, {"seeds": 2}, ["results"], force=True)
+    assert {path.name for path in folder.iterdir()} == {"results", "notes", "provenance.json"}
+    assert (folder / "notes").read_text() == "mine"
+
+
+def test_a_folder_of_the_users_is_refused(tmp_path):
+    (tmp_path / "thesis.tex").write_text("mine")
+    with pytest.raises(RplabError, match="other files"):
+        fill(tmp_path, {}, ["results"])
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    fill(tmp_path, {}, [])
+    record = read_provenance(tmp_path) | {"format": 2}
+    (tmp_path / "provenance.json").write_text(json.dumps(record))
+    with pytest.raises(RplabError, match="Upgrade"):
+        read_provenance(tmp_path)
+
+
+def test_text_is_no_formula_in_a_csv_and_is_unchanged_in_parquet(tmp_path):
+    table = pd.DataFrame({"name": ["=1+1", "@x", "plain", "-"], "value": [-1.5, 2, 3, 4]})
+    write_table(table, tmp_path / "t.csv")
+    write_table(table, tmp_path / "t.parquet")
+    read = pd.read_csv(tmp_path / "t.csv")
+    assert read.name.tolist() == ["'=1+1", "'@x", "plain", "-"]
+    assert read.value.tolist() == [-1.5, 2, 3, 4]
+    assert pd.read_parquet(tmp_path / "t.parquet").name.tolist() == table.name.tolist()
+    with pytest.raises(RplabError, match=r"\.csv or \.parquet"):
+        write_table(table, tmp_path / "t.xlsx")
