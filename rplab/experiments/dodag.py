@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from typing import TYPE_CHECKING
@@ -15,8 +16,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 Point = tuple[float, float]
-MAX_LABELLED = 150
-INK, MARK, PALE = "#222222", "#d55e00", "#dcecf5"
+SMALLEST_LABELLED = 7  # points across a node
+INK, GREY, MARK, PALE = "#222222", "#777777", "#d55e00", "#dcecf5"
 
 
 class Parents:
@@ -73,7 +74,7 @@ def short_names(nodes: Iterable[str]) -> dict[str, str]:
 
 def _cooja_number(name: str) -> int | None:
     groups = name.split(":")
-    if len(groups) != 8 or "_" in name:
+    if not re.fullmatch(r"([0-9a-f]{2}:){7}[0-9a-f]{2}", name):
         return None
     if groups[:3] == ["00", "12", "74"] and groups[3] == groups[6] == groups[7]:  # Sky motes
         return int(groups[7], 16)
@@ -116,50 +117,34 @@ def tree_layout(nodes: Iterable[str], parents: Mapping[str, str]) -> dict[str, P
 
 
 def draw_dodag(
-    axes: Axes,
-    parents: Mapping[str, str],
-    nodes: Iterable[str] = (),
-    marked: Collection[str] = (),
-    positions: Mapping[str, Point] | None = None,
+    axes: Axes, parents: Mapping[str, str], nodes: Iterable[str] = (), marked: Collection[str] = ()
 ) -> None:
     """Draw an arrow from each node to its parent, with the `marked` nodes as dark squares.
 
-    `nodes` adds those that have no link. Without `positions`, the nodes are laid out as a tree.
+    `nodes` adds those that have no link. A large DODAG is drawn with dots and lines alone.
     """
-    places = dict(positions) if positions else tree_layout(nodes, parents)
-    names = short_names(places)
-    labelled = len(places) <= MAX_LABELLED
-    across = (
-        len(places) ** 0.5 * 1.5
-        if positions
-        else max((x for x, _ in places.values()), default=0) + 1
-    )
-    room = axes.get_position().width * axes.figure.bbox.width * 72 / axes.figure.dpi / across
-    size = float(np.clip(0.9 * room, 7, 19)) if labelled else 3.0
-    links = [(places[a], places[b]) for a, b in parents.items() if a in places and b in places]
-    if labelled:
-        gap = size / 2 + 1
-        arrow = {"arrowstyle": "-|>", "color": "#777777", "shrinkA": gap, "shrinkB": gap, "lw": 0.8}
-        for start, end in links:
-            axes.annotate("", end, start, arrowprops=arrow, zorder=1)
-    else:
-        axes.plot(
-            *np.array([[*link, (np.nan, np.nan)] for link in links]).reshape(-1, 2).T,
-            c="#777777",
-            lw=0.4,
-        )
+    from matplotlib.collections import LineCollection
+
+    places = tree_layout(nodes, parents)
+    links = [(places[node], places[parent]) for node, parent in parents.items()]
+    columns, rows = np.ptp([*places.values()], axis=0) + 1
+    width, height = axes.bbox.size * 72 / axes.figure.dpi
+    size = max(2.0, min(19.0, width / columns, 0.6 * height / rows))
     for is_marked, marker, colour in ((False, "o", PALE), (True, "s", MARK)):
         points = [place for node, place in places.items() if (node in marked) == is_marked]
         x, y = np.reshape(points, (-1, 2)).T
-        axes.scatter(x, y, size**2, colour, marker=marker, edgecolors=INK, lw=0.6, zorder=2)
-    for node, (x, y) in places.items() if labelled else ():
-        text = names[node]
-        font = min(8.0, 0.5 * size, 1.5 * size / len(text))
-        colour = "white" if node in marked else INK
-        axes.text(
-            x, y, text, ha="center", va="center_baseline", fontsize=font, color=colour, zorder=3
-        )
-    axes.margins(0.08)
+        area = max(size, 6 * is_marked) ** 2
+        axes.scatter(x, y, area, colour, marker=marker, edgecolors=INK, lw=0.6, zorder=2)
+    axes.margins(0.05, 0.08)
     axes.set_axis_off()
-    if positions:
-        axes.set_aspect("equal")
+    if size < SMALLEST_LABELLED:
+        axes.add_collection(LineCollection(links, colors=GREY, linewidths=0.4, zorder=1))
+        return
+    gap = size / 2 + 1
+    arrow = {"arrowstyle": "-|>", "color": GREY, "shrinkA": gap, "shrinkB": gap, "lw": 0.8}
+    for start, end in links:
+        axes.annotate("", end, start, arrowprops=arrow, zorder=1)
+    for node, text in short_names(places).items():
+        font = min(8.0, 0.6 * size, 1.6 * size / len(text))
+        colour = "white" if node in marked else INK
+        axes.text(*places[node], text, ha="center", va="center_baseline", size=font, color=colour)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -27,6 +29,8 @@ from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
 
 CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap", ".pcap.gz", ".pcapng.gz", ".cap.gz")
+NO_PACKETS = {Kind.UNDECODED, Kind.ACK, Kind.BEACON, Kind.OTHER}
+"""The `rpl` features of such frames alone would pass for those of a quiet network."""
 FIRST_COLUMNS = ("time", "src", "dst", "kind", "length", "rank", "version")
 BYTE_POSITIONS = ("payload", "offset", "size")
 FRAME_COLUMNS = (
@@ -78,7 +82,7 @@ def extract(
         given = label_capture(path, attackers)
 
     columns: list[str] = []
-    with table_writer(out, force) as append:
+    with table_writer(out, force) as write, _in_background(write) as append:
         for done, capture in enumerate(captures, 1):
             stream = open_frames(capture, progress=quiet if several else progress)
             if frames:
@@ -97,6 +101,8 @@ def extract(
                     )
                 append(table)
                 result.rows += len(table)
+            if not (frames or several) and features == "rpl" and stream.kinds.keys() <= NO_PACKETS:
+                raise RplabError(stream.why_no_rpl())
             result.frames += stream.kinds.total()
             result.notes += [
                 f"{stream.name}: {note}" if several else note for note in _notes(stream)
@@ -108,6 +114,21 @@ def extract(
         if keep_labels and given is not None:
             save_labels(path, given.attackers, force)
     return result
+
+
+@contextmanager
+def _in_background(write: Callable[[pa.Table], None]) -> Iterator[Callable[[pa.Table], None]]:
+    """Write each table while the next is computed, which takes about as long."""
+    with ThreadPoolExecutor(1) as writer:
+        writing: Future[None] = writer.submit(lambda: None)
+
+        def append(table: pa.Table) -> None:
+            nonlocal writing
+            writing.result()
+            writing = writer.submit(write, table)
+
+        yield append
+        writing.result()
 
 
 def find_captures(path: Path) -> list[Path]:

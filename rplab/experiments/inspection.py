@@ -11,6 +11,7 @@ import numpy as np
 from rplab.experiments.dodag import Parents
 from rplab.extract.captures.sources import open_frames
 from rplab.extract.frames import ABSENT, FrameStream, Kind, Records
+from rplab.extract.labels import Labels, find_labels
 from rplab.progress import Progress, quiet
 
 SETTINGS = ("mode", "objective", "min_hop_rank_increase", "interval_min", "interval_doublings")
@@ -52,6 +53,8 @@ class Inspection:
     dodags: dict[tuple[str, int], Dodag] = field(default_factory=dict)
     """By DODAG identifier and instance. An export may give neither: then "" and -1."""
     parents: dict[str, str] = field(default_factory=dict)
+    labels: Labels | None = None
+    """Its attackers, where it is a run or has stored labels."""
     start: float = np.nan
     """The first frame's time, on the capture's clock."""
     duration: float = 0.0
@@ -69,7 +72,7 @@ class Inspection:
 def inspect(path: str | Path, progress: Progress = quiet) -> Inspection:
     """Summarise a capture, a run, a Wireshark export, or standard input as "-"."""
     stream = open_frames(path, progress=progress)
-    found, parents = Inspection(stream), Parents(stream)
+    found, parents = Inspection(stream, labels=find_labels(path)), Parents(stream)
     previous, elapsed = np.nan, 0.0
     for chunk in stream:
         if len(records := chunk.records):

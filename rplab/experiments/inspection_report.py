@@ -50,6 +50,7 @@ def report_capture(
 def describe(found: Inspection) -> Report:
     """Lay out a summary as a report."""
     sections = []
+    attackers = {attacker.node for attacker in found.labels.attackers} if found.labels else set()
     if found.nodes:
         nodes = Table("nodes", "What each node transmitted, and its last state.", _nodes(found))
         sections.append(Section("Nodes", [nodes]))
@@ -57,8 +58,9 @@ def describe(found: Inspection) -> Report:
         dodag = Figure(
             "dodag",
             "Each node points to the last parent it was seen to use. "
-            "Nodes are labelled by their Cooja number, or by the end of their address.",
-            lambda figure: draw_dodag(figure.add_subplot(), found.parents, found.nodes),
+            "Nodes are labelled by their Cooja number, or by the end of their address."
+            + (" Squares are labelled as attackers." if attackers else ""),
+            lambda figure: draw_dodag(figure.add_subplot(), found.parents, found.nodes, attackers),
             (8, 4.5),
         )
         sections.insert(0, Section("DODAG", [dodag]))
@@ -71,7 +73,7 @@ def describe(found: Inspection) -> Report:
             (8, 0.6 + 0.7 * len(found.stream.kinds)),
         )
         sections.append(Section("Messages", [mix, timeline]))
-    return Report(f"Capture {found.stream.name}", _findings(found), sections)
+    return Report("/".join(Path(found.stream.name).parts[-2:]), _findings(found), sections)
 
 
 def _findings(found: Inspection) -> list[str]:
@@ -98,6 +100,9 @@ def _findings(found: Inspection) -> list[str]:
     findings += [_dodag(*key, dodag) for key, dodag in largest[:MAX_DODAGS_NAMED]]
     if len(largest) > MAX_DODAGS_NAMED:
         findings.append(f"There are {len(largest):,} DODAGs in all.")
+    if found.labels:
+        named = dict.fromkeys(f"{one.node} ({one.attack})" for one in found.labels.attackers)
+        findings.append(f"Labelled attackers: {', '.join(named) or 'none'}.")
     return [*findings, _clock(found), *stream.notes]
 
 

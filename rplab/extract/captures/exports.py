@@ -65,7 +65,7 @@ PROTOCOL_KINDS = (
     (r"^(ieee 802\.15\.4.*|wpan|ipv6|zigbee.*|arp|)$", Kind.OTHER),
 )
 INFO_KINDS = (
-    (r"^(enhanced )?ack\b", Kind.ACK),
+    (r"^(enhanced )?ack($|, (dst|src|bad))", Kind.ACK),
     (r"^(enhanced )?beacon($|,)", Kind.BEACON),
     (r"^rpl control \(dodag information solicitation", Kind.DIS),
     (r"^rpl control \(dodag information object", Kind.DIO),
@@ -144,10 +144,14 @@ class _Export:
             if len(bad := cells[key].filter(pc.and_(~fits, pc.not_equal(cells[key], "")))):
                 raise RplabError(f"{self._layout.name}: {bad[0].as_py()!r} is no valid {key}.")
             records[key][fits] = numbers[fits]
+        self._classify(cells, records)
         keys = [key for key in ("src", "dst", "origin", "destination") if key in cells]
         by_row = np.arange(len(keys) * len(records)).reshape(len(keys), -1).T.ravel()
         addresses = pa.concat_arrays([cells[key] for key in keys]).take(by_row)
-        nodes = _each_distinct(addresses, self._node).reshape(-1, len(keys))
+        corrupt = np.repeat(records["reason"] == Reason.BAD_FCS, len(keys))
+        nodes = _each_distinct(pc.if_else(corrupt, "", addresses), self._node).reshape(
+            -1, len(keys)
+        )
         for key, column in zip(keys, nodes.T, strict=True):
             records[key] = column
         for link, network in (("src", "origin"), ("dst", "destination")):
@@ -155,7 +159,6 @@ class _Export:
                 records[link] = records[network]
         if "dodag" in cells:
             records["dodag"] = _each_distinct(cells["dodag"], self._dodag)
-        self._classify(cells, records)
         if "destination" in cells:  # a DAO to a link-local address is for the sender's parent
             to_parent = (records["kind"] == Kind.DAO) & _matches(cells["destination"], "^fe80:")
             records["parent"][to_parent] = records["destination"][to_parent]
@@ -164,7 +167,7 @@ class _Export:
 
     def _seconds(self, cells: pa.Array) -> NDArray[np.float64]:
         """Read seconds, or Wireshark's times of day with or without a date, taken as UTC."""
-        seconds = to_numbers(cells, self._layout)
+        seconds = to_numbers(cells, self._layout).copy()
         clock = ~np.isfinite(seconds)
         if clock.any():
             text = pc.replace_substring(cells.filter(clock), ",", ".")
@@ -228,8 +231,6 @@ class _Export:
         kind[records["reason"] != Reason.NONE] = Kind.UNDECODED
         for field in ("rank", "version"):
             records[field][kind != Kind.DIO] = ABSENT
-        for field in ("src", "dst", "origin", "destination"):
-            records[field][records["reason"] == Reason.BAD_FCS] = ABSENT
 
     def _mark_retries(self, records: Records) -> None:
         rows = np.concatenate([self._last_rows, records], dtype=FRAME)

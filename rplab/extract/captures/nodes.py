@@ -33,7 +33,7 @@ def _entry(state: Struct, key: int, is_dodag: bool) -> int:
     state.slots[slot] = entry + 1
     state.entry_key[entry] = key
     state.entry_is_dodag[entry] = is_dodag
-    state.entry_index[entry] = ABSENT
+    state.entry_index[entry] = state.entry_owner[entry] = ABSENT
     return entry
 
 
@@ -43,23 +43,24 @@ def _add_node(state: Struct, entry: int, address_size: int) -> int:
     state.nodes += 1
     state.node_key[node] = state.entry_key[entry]
     state.node_address_size[node] = address_size
-    state.entry_index[entry] = node
+    state.entry_index[entry] = state.entry_owner[entry] = node
     return node
 
 
 @step
 def has_room(state: Struct) -> bool:
     """Whether the tables can take all the addresses of one more frame."""
-    return bool(max(state.entries, state.nodes) < MAX_ADDRESSES - 64 and state.dodags < MAX_DODAGS)
+    return bool(state.entries < MAX_ADDRESSES - 64 and state.dodags < MAX_DODAGS)
 
 
 @step
 def link_node(state: Struct, key: int, address_size: int) -> int:
     """Return the node that owns a link-layer address of 2, 6 or 8 bytes."""
     entry = _entry(state, key, False)
-    node = wide(state.entry_index[entry])
-    if node == ABSENT or state.node_key[node] != key:  # an alias gives way to the true owner
+    node = wide(state.entry_owner[entry])
+    if node == ABSENT:
         node = _add_node(state, entry, address_size)
+    state.entry_index[entry] = node  # an alias gives way to the true owner
     state.node_on_link[node] = True
     return node
 

@@ -48,6 +48,7 @@ STATE = np.dtype(
         ("entry_key", "i8", (MAX_ADDRESSES,)),
         ("entry_is_dodag", "u1", (MAX_ADDRESSES,)),
         ("entry_index", "i4", (MAX_ADDRESSES,)),
+        ("entry_owner", "i4", (MAX_ADDRESSES,)),  # the node named after this address, if any
         ("dodag_address", "u1", (16 * MAX_DODAGS,)),
         # By node.
         ("node_key", "i8", (MAX_ADDRESSES,)),

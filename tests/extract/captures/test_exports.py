@@ -1,0 +1,106 @@
+"""Wireshark's CSV exports."""
+
+import gzip
+import subprocess
+
+import pytest
+
+from rplab.errors import RplabError
+from rplab.extract import delimited
+from rplab.extract.captures.sources import open_frames
+from rplab.extract.features import feature_names
+from rplab.extract.frames import ABSENT, BROADCAST, Kind, Reason
+from rplab.extract.windows import read_windows
+from tests.packets import meaning, name, network, pcap, read
+
+EXPORT = """\
+"No.","Time","Source","Destination","Protocol","Length","Rank","Info"
+"1","0.5","fe80::201:1:1:1","ff02::1a","ICMPv6","97","128","RPL Control (DODAG Information Object)"
+"2","0.51","fe80::201:1:1:1","ff02::1a","ICMPv6","97","128","RPL Control (DODAG Information Object)"
+"3","1.5","EquipTra_01:00:01:00:01","Broadcast","IEEE 802.15.4","37","","Enhanced Beacon, Dst: B"
+"4","2","::202:2:2:2","fd00::201:1:1:1","CoAP","60","","ACK, MID:1, 2.05 Content"
+"5","2.1","","","IEEE 802.15.4","5","","Ack"
+"6","3","fe80::202:2:2:2","fe80::201:1:1:1","ICMPv6","76","","RPL Control (Destination Advertisement Object)"
+"7","4","fe80::201:1:1:1","fe80::202:2:2:2","ICMPv6","30","","RPL Control (Destination Advertisement Object Acknowledgment)"
+"8","5","00:66:00:02:00:02:00:02","0x0001","IEEE 802.15.4","50","","Data, Dst: 0x0001, Bad FCS"
+"9","6","fe80::ff:fe00:7","ff02::1a","ICMPv6","20","","RPL Control (DODAG Information Solicitation)"
+"""  # noqa: E501
+
+
+def test_rows_become_frames(tmp_path):
+    stream, records = read(tmp_path, EXPORT.encode())
+    assert stream.nodes == [name(1), name(2), "0x0007"]
+    assert records[["time", "kind", "src", "dst", "rank", "retry"]].tolist() == [
+        (0.5, Kind.DIO, 0, BROADCAST, 128, 0),
+        (0.51, Kind.DIO, 0, BROADCAST, 128, 1),
+        (1.5, Kind.BEACON, 0, BROADCAST, ABSENT, 0),
+        (2, Kind.UDP, 1, 0, ABSENT, 0),
+        (2.1, Kind.ACK, ABSENT, ABSENT, ABSENT, 0),
+        (3, Kind.DAO, 1, 0, ABSENT, 0),
+        (4, Kind.DAO_ACK, 0, 1, ABSENT, 0),
+        (5, Kind.UNDECODED, ABSENT, ABSENT, ABSENT, 0),
+        (6, Kind.DIS, 2, BROADCAST, ABSENT, 0),
+    ]
+    assert stream.undecoded == {Reason.BAD_FCS: 1}
+    assert "rank" in stream.fields and "version" not in stream.fields
+
+
+def test_spreadsheet_forms_and_small_batches(tmp_path, monkeypatch):
+    expected = meaning(read(tmp_path, EXPORT.encode())[1])
+    monkeypatch.setattr(delimited, "BATCH_BYTES", 140)
+    german = EXPORT.replace('","', '";"').replace('.5"', ',5"').replace("0.51", "0,51")
+    german = "\ufeffMy capture;;;;;;;\n\n" + german.replace('"2.1"', '"2,1"') + ";;;;;;;\n"
+    for content in (german.replace("\n", "\r\n").encode(), gzip.compress(EXPORT.upper().encode())):
+        assert meaning(read(tmp_path, content)[1]) == expected
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"), [("2020-01-02 03:04:05.25", 1577934245.25), ("01:00:02.5", 3602.5)]
+)
+def test_times_of_day(tmp_path, time, seconds):
+    _, records = read(tmp_path, f"Time,Source,Info\n{time},fe80::1,x\n".encode())
+    assert records["time"].tolist() == [seconds]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("01/02/2024,fe80::1,x,1", "neither seconds"),
+        ("1,fe80::1,x,high", "'high' is no valid rank"),
+    ],
+)
+def test_bad_cells_are_named(tmp_path, row, message):
+    with pytest.raises(RplabError, match=message):
+        read(tmp_path, f"Time,Source,Info,Rank\n{row}\n".encode())
+
+
+def test_windows_have_the_features_that_the_columns_allow(tmp_path):
+    read(tmp_path, EXPORT.encode())
+    windows = read_windows(tmp_path / "capture.pcap")
+    assert set(feature_names("counts")) <= set(windows.feature_names) < set(feature_names("rpl"))
+    with pytest.raises(RplabError, match="version"):
+        windows.select(feature_names("rpl"))
+
+
+def test_a_listing_of_tshark_fields(tshark, tmp_path):
+    _, expected = read(tmp_path, pcap(network(3)))
+    fields = "frame.time_epoch wpan.src64 wpan.dst64 wpan.dst16 ipv6.src ipv6.dst frame.len"
+    fields += " _ws.col.Protocol _ws.col.Info icmpv6.rpl.dio.rank icmpv6.rpl.dio.version"
+    command = [tshark, "-r", tmp_path / "capture.pcap", "-Tfields", "-Eheader=y"]
+    command += [f"-e{field}" for field in fields.split()]
+    _, records = read(tmp_path, subprocess.run(command, capture_output=True, check=True).stdout)
+    shared_fields = ["time", "kind", "src", "dst", "origin", "length", "rank", "version"]
+    assert records[shared_fields].tolist() == expected[shared_fields].tolist()
+
+
+def test_a_real_export_matches_its_capture(shared):
+    export, capture = (
+        open_frames(shared / f"captures/kiraz/raw/VN-10N1R.{x}") for x in ("csv", "pcap")
+    )
+    rows, frames = export.records(), capture.records()
+    assert export.nodes == capture.nodes
+    assert (
+        rows[["kind", "src", "dst", "length"]].tolist()
+        == frames[["kind", "src", "dst", "length"]].tolist()
+    )
+    assert (rows["retry"] == frames["retry"]).mean() > 0.99
