@@ -1,0 +1,1 @@
+"""The transfer study: TTL-IDS and its baselines, from one domain to another with few labels."""

@@ -1,0 +1,114 @@
+"""The methods of the transfer study, and the ablations of TTL-IDS."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from rplab.errors import RplabError
+
+Encoder = Literal["transformer", "feed-forward", "cnn", "bilstm", "bert"]
+
+TTL_IDS = "ttl-ids"
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A network and what it reads. Methods that agree on this share their first stage."""
+
+    encoder: Encoder = "transformer"
+    history: bool = True
+    timing: bool = True
+    payload: bool = True
+    shuffled: bool = False
+
+
+@dataclass(frozen=True)
+class Method:
+    """A network with the parts of `adaptation.Objective` that it uses, or a model of `trials`."""
+
+    description: str
+    network: Inputs | None = None
+    objective: frozenset[str] | None = frozenset({"source"})
+    """None for a network that is never adapted."""
+    in_domain: bool = False
+    """Whether what it learns from the source alone is its own, and belongs in that table."""
+
+
+_ALL = frozenset({"source", "adversarial", "private", "dynamic"})
+_DANN = frozenset({"source", "adversarial"})
+
+METHODS = {
+    TTL_IDS: Method("The paper's model, with all four parts.", Inputs(), _ALL, in_domain=True),
+    "dann": Method(
+        "A feed-forward encoder on single flows or frames, with a domain critic.",
+        Inputs("feed-forward", history=False),
+        _DANN,
+        in_domain=True,
+    ),
+    "bert-flow": Method(
+        "Our reconstruction: binned features, dense attention without positions, pretrained by "
+        "masking. It reads no payload.",
+        Inputs("bert", payload=False),
+        in_domain=True,
+    ),
+    "bilstm": Method("A bidirectional LSTM over the history.", Inputs("bilstm"), in_domain=True),
+    "cnn": Method("A 1D-CNN along the history.", Inputs("cnn"), in_domain=True),
+    "random-forest": Method("100 trees on single flows or frames of both domains.", in_domain=True),
+    "dann-transformer": Method(
+        "Control: DANN with TTL-IDS's histories and encoder.", Inputs(), _DANN
+    ),
+    "fine-tuning": Method(
+        "Control: TTL-IDS's network, trained on with the target's labels only.",
+        Inputs(),
+        frozenset(),
+    ),
+    "source-only": Method("Control: TTL-IDS's network before adaptation.", Inputs(), None),
+    "shuffled-hosts": Method(
+        "Control: TTL-IDS with hosts or nodes dealt out at random, so that a history says nothing.",
+        Inputs(shuffled=True),
+        _ALL,
+        in_domain=True,
+    ),
+    "target-only": Method("Control: XGBoost on the target's labels only."),
+    "xgboost-history": Method(
+        "Control: target-only, plus the mean and deviation of each feature over the history.",
+        in_domain=True,
+    ),
+    "address-rule": Method(
+        "Control: flags every flow of a host that sent a labelled attack. Flows only.",
+        in_domain=True,
+    ),
+    "majority": Method("Control: the commoner class of the target's labels.", in_domain=True),
+}
+
+ABLATIONS = {
+    "no-multimodal": Method(
+        "Protocol fields only: no timing and no payload.", Inputs(timing=False, payload=False), _ALL
+    ),
+    "no-payload": Method("No payload branch. Captures only.", Inputs(payload=False), _ALL),
+    "no-transformer": Method(
+        "The shared encoder is feed-forward, over a token and its history's mean.",
+        Inputs("feed-forward"),
+        _ALL,
+    ),
+    "no-dual-channel": Method(
+        "No domain critic and no private encoders.", Inputs(), _ALL - {"adversarial", "private"}
+    ),
+    "no-dynamic-weights": Method("Both domains' losses weigh 1/2.", Inputs(), _ALL - {"dynamic"}),
+}
+
+EVERY_METHOD = METHODS | ABLATIONS
+
+CURVE_METHODS = (TTL_IDS, "dann", "fine-tuning", "target-only", "xgboost-history")
+CURVE_PERCENTS = (0.0, 0.5, 1.0, 2.0, 5.0, 10.0)
+
+
+def choose(names: Sequence[str] | None) -> list[str]:
+    """The methods with these names, in any letter case, and the majority. By default all."""
+    if names is None:
+        return list(METHODS)
+    wanted = {name.strip().lower() for name in names}
+    if not wanted or wanted - set(METHODS):
+        unknown = min(wanted - set(METHODS), default="")
+        raise RplabError(f"Unknown method '{unknown}'. Choose from: {', '.join(METHODS)}.")
+    return [name for name in METHODS if name in wanted | {"majority"}]

@@ -1,0 +1,58 @@
+"""Scoring new flows or a new capture with the model that the transfer study saved."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rplab.errors import RplabError
+from rplab.extract.flows.features import common_features
+from rplab.extract.flows.reader import read_flows
+from rplab.extract.sequences.flows import flow_timeline
+from rplab.extract.sequences.histories import Timeline
+from rplab.learn.detectors.base import THRESHOLD
+from rplab.learn.transfer.model import Architecture
+from rplab.learn.transfer.store import load_model
+
+
+def score_file(model: Path | str, path: Path | str) -> pd.DataFrame:
+    """Score the kind of data that a model was trained on. It needs no labels.
+
+    A flow file gives `row, time, src, dst, score, malicious`, with one row, counted from 1, for
+    each non-empty row of the file, in its order. A run or a capture gives `time, node, score,
+    malicious` for each window. A score depends on earlier flows or frames, never on later ones.
+    """
+    classifier, reads = load_model(Path(model))
+    architecture, path = classifier.architecture, Path(path)
+    if reads == "flows":
+        table, timeline = _flows(path, architecture)
+    else:
+        from rplab.extract.sequences.frames import read_capture  # Numba is slow to import.
+
+        capture = read_capture(path)
+        table, timeline = capture.windows, capture.timeline
+    tokens = timeline.tokens
+    if (tokens.fields, tokens.timing) != (architecture.fields, architecture.timing) or (
+        tokens.payload.shape[1] < architecture.payload
+    ):
+        raise RplabError(f"{model} reads other features than this rplab makes. Train it again.")
+    scores = classifier.score(timeline.histories())
+    return table.assign(score=scores, malicious=(scores >= THRESHOLD).astype(np.uint8))
+
+
+def _flows(path: Path, architecture: Architecture) -> tuple[pd.DataFrame, Timeline]:
+    if {".pcap", ".pcapng"}.intersection(suffix.lower() for suffix in path.suffixes):
+        raise RplabError(f"This model was trained on flows, and {path} is a capture.")
+    flows = read_flows(path)
+    features, table = (*architecture.fields, *architecture.timing), flows.table
+    held = common_features(table)
+    if missing := [name for name in features if name not in held]:
+        raise RplabError(f"The layout of {path} lacks what this model reads: {', '.join(missing)}.")
+    if architecture.length > 1 and not all(file.has_addresses for file in flows.files if file.rows):
+        raise RplabError(
+            f"{path} has no addresses, and this model reads each host's earlier flows. "
+            "Train one with --history 0."
+        )
+    named = table[["time", "src", "dst"]]
+    named.insert(0, "row", np.arange(1, len(table) + 1))
+    return named, flow_timeline(table, features)
