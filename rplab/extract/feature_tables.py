@@ -149,15 +149,25 @@ def _read_columns(path: Path) -> Iterator[tuple[str, _Column]]:
         cells = chunks.combine_chunks()
         if pa.types.is_nested(cells.type):
             raise RplabError(f"{path}: the column {name} holds lists. Give each number a column.")
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            numbers = cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-        else:
+        if not _is_numeric(cells):
             cells = cells.cast(pa.string())
-            numbers = to_numbers(cells, layout)
-            for word, value in (("false", 0.0), ("true", 1.0)) if np.isnan(numbers).all() else ():
-                spelt = pc.equal(pc.ascii_lower(cells), word).fill_null(False)
-                numbers = np.where(spelt.to_numpy(zero_copy_only=False), value, numbers)
-        yield name, _Column(cells, numbers)
+        yield name, _Column(cells, cell_numbers(cells, layout))
+
+
+def _is_numeric(cells: pa.Array) -> bool:
+    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
+
+
+def cell_numbers(cells: pa.Array, layout: Layout) -> NDArray[np.float64]:
+    """Read a column of any type as numbers: true is 1, false is 0, and the unreadable is NaN."""
+    if _is_numeric(cells):
+        return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    cells = cells.cast(pa.string())
+    numbers = to_numbers(cells, layout)
+    if np.isnan(numbers).any():
+        truth = pc.index_in(pc.ascii_lower(cells), pa.array(["false", "true"]))
+        numbers = np.where(np.isnan(numbers), truth.to_numpy(zero_copy_only=False), numbers)
+    return numbers
 
 
 def _attacks(path: Path, label: _Column, names: _Column | None) -> NDArray[np.str_]:

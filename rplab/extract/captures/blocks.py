@@ -9,7 +9,6 @@ import io
 import itertools
 import os
 import select
-import stat
 import sys
 import time
 import zlib
@@ -31,17 +30,16 @@ def read_blocks(path: Path, follow: bool, size: int, progress: Progress) -> Iter
     piped = str(path) == STANDARD_INPUT
     with nullcontext(sys.stdin.buffer) if piped else path.open("rb") as file:
         assert isinstance(file, io.BufferedIOBase)
-        on_disk = not piped and stat.S_ISREG(os.fstat(file.fileno()).st_mode)
-        total = os.fstat(file.fileno()).st_size if on_disk else 0
-        can_poll = follow and not on_disk and os.name == "posix"
+        if not file.seekable():
+            yield from _read_pipe(file, size)
+            return
+        total = 0 if piped or follow else path.stat().st_size
         while True:
-            if can_poll and not select.select([file], [], [], IDLE_SECONDS)[0]:
-                yield b""
-            elif block := file.read1(size):
+            if block := file.read(size):
                 yield block
-                if total > size and not follow:
+                if total > size:
                     progress("Reading megabytes", file.tell() / 1e6, total / 1e6)
-            elif follow and on_disk:
+            elif follow and not piped:
                 now, opened = path.stat(), os.fstat(file.fileno())
                 if now.st_size < file.tell() or not os.path.samestat(now, opened):
                     raise RplabError(f"{path} was replaced or cut while it was being followed.")
@@ -49,6 +47,19 @@ def read_blocks(path: Path, follow: bool, size: int, progress: Progress) -> Iter
                 time.sleep(IDLE_SECONDS)
             else:
                 return
+
+
+def _read_pipe(pipe: io.BufferedIOBase, size: int) -> Iterator[bytes]:
+    """A pipe hands over little at a time, so gather what comes within `IDLE_SECONDS`."""
+    ended = False
+    while not ended:
+        block, deadline = bytearray(), time.monotonic() + IDLE_SECONDS
+        while not ended and len(block) < size and (wait := deadline - time.monotonic()) > 0:
+            if os.name != "posix" or select.select([pipe], [], [], wait)[0]:  # Windows can't poll
+                piece = pipe.read1(size)
+                block += piece
+                ended = not piece
+        yield bytes(block)
 
 
 def peek(blocks: Iterator[bytes], size: int, patient: bool = True) -> tuple[bytes, Iterator[bytes]]:

@@ -105,7 +105,9 @@ def _read_packet(state: Struct, record: Struct, data: Bytes, link_type: int) -> 
         trailer = 0
         if content == links.WPAN and uncaptured == 0:
             trailer = fcs.trailer_size(state, packet)
-        state.fcs_uncaptured += content == links.WPAN and uncaptured == 2
+        elif content == links.WPAN and uncaptured == 2:  # Cooja once said so even of a whole frame
+            trailer = 2 * fcs.has_valid_fcs(packet)
+            state.fcs_uncaptured += trailer == 0
         record.size = len(packet) - max(trailer, 0)
         if trailer == fcs.CORRUPT:
             return Reason.BAD_FCS

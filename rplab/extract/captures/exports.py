@@ -173,12 +173,13 @@ class _Export:
             text = pc.replace_substring(cells.filter(clock), ",", ".")
             text = pc.replace_substring_regex(text, r"^(\d\d:\d\d:\d\d)", r"1970-01-01 \1")
             try:
-                seconds[clock] = text.cast(pa.timestamp("ns")).cast(pa.int64()).to_numpy() / 1e9
+                nanoseconds = text.cast(pa.timestamp("ns")).cast(pa.int64()).to_numpy()
             except pa.ArrowInvalid as error:
                 raise RplabError(
                     f"{self._layout.name} has a time that is neither seconds nor an ISO date "
                     f"({error}). Export it again with the time format Seconds Since Beginning."
                 ) from None
+            seconds[clock] = nanoseconds // 10**9 + nanoseconds % 10**9 / 1e9
         return seconds
 
     def _node(self, address: str) -> int:

@@ -30,7 +30,7 @@ _TIME = r"^\d[\d:.]*"
 COOJA_LOGS = {
     "a Cooja text log of mote output": re.compile(_TIME + r"[\t ]+ID:\d+[\t ]", re.M),
     "a Cooja text log of radio messages": re.compile(
-        _TIME + r"\t\d+\t[\d,\[\] a-z-]*\t\d+: ", re.M
+        _TIME + r"[\t ]+\d+[\t ][\d,\[\]\t a-z-]*[\t ]\d+: ", re.M
     ),
     "a Cooja test log": re.compile(r"^(Random seed: -?\d+|TEST (OK|FAILED))", re.M),
 }

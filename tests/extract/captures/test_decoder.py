@@ -51,6 +51,7 @@ def test_payloads_are_found_in_the_frames_bytes(tmp_path):
         ({"link": 1, "wrap": lambda frame: p.ethernet(frame, 0x809A)}, "FCS is missing"),
         ({"link": 101, "wrap": lambda frame: p.zep(frame + b"\xd0\xec")}, "TI sniffer"),
         ({"link": 230}, ""),
+        ({"uncaptured": 2}, ""),
     ],
 )
 def test_whatever_stands_in_place_of_the_fcs(tmp_path, options, note):

@@ -3,6 +3,7 @@
 import contextlib
 import gzip
 import io
+import os
 import struct
 import sys
 from types import SimpleNamespace
@@ -66,6 +67,21 @@ def test_pcapng_blocks_of_older_kinds(folder):
 def test_standard_input(expected, monkeypatch, form):
     monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=io.BytesIO(FILES[form])))
     assert meaning(open_frames("-").records()) == expected
+
+
+@pytest.mark.skipif(os.name != "posix", reason="Windows can't poll a pipe")
+def test_a_quiet_pipe_delivers_what_it_has(expected, monkeypatch):
+    monkeypatch.setattr(blocks, "IDLE_SECONDS", 0.05)
+    ends = os.pipe()
+    with os.fdopen(ends[0], "rb") as reader, os.fdopen(ends[1], "wb", 0) as writer:
+        monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=reader))
+        writer.write(PLAIN[:5000])
+        chunks = iter(open_frames("-"))
+        found = meaning(next(chunks).records)
+        assert found and len(next(chunks)) == 0
+        writer.write(PLAIN[5000:])
+        writer.close()
+        assert found + [row for chunk in chunks for row in meaning(chunk.records)] == expected
 
 
 @pytest.mark.parametrize("form", ["big-endian", "pcapng", "gzip"])
@@ -139,6 +155,7 @@ def test_a_damaged_file_is_read_or_refused(folder, form, changes):
         (b"", "is empty"),
         (b"00:01.302\tID:4\t[INFO: Main ] Starting Contiki-NG\n", "Cooja text log of mote output"),
         (b"6512\t2\t1,3\t64: 15.4 D 00:12:74:02 0xFFFF|IPHC\n", "Cooja text log of radio"),
+        (b"22866   1       -        27: 15.4 D 0xFFFF|IPHC\n", "Cooja text log of radio"),
         (b"Random seed: 123456\n", "Cooja test log"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"\n<!DOCTYPE html><html>", "web page"),
