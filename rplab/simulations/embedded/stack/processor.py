@@ -19,8 +19,9 @@ IDLE: Final = 0
 TURNING_AROUND: Final = 1
 SENDING: Final = 2
 AWAITING_ACK: Final = 3
-INJECTING: Final = 4
-OFF: Final = 5
+YIELDING: Final = 4
+INJECTING: Final = 5
+OFF: Final = 6
 
 # How an attempt to send a frame ends.
 SENT: Final = 0
@@ -121,7 +122,6 @@ class Processor(Driver):
     def switch_off(self) -> None:
         """Stop for good."""
         self.state = OFF
-        self.radio.driver = Driver()
 
     def poll(self, state: int) -> None:
         """Block in `state` until the next tick."""
@@ -131,7 +131,7 @@ class Processor(Driver):
 
     def fire(self) -> None:
         frame = self.outgoing
-        if self.state == IDLE:
+        if self.state == IDLE or self.state == YIELDING:
             self.resume()
         elif self.state == TURNING_AROUND and frame is not None:
             self.ticks_left -= 1
@@ -149,7 +149,6 @@ class Processor(Driver):
     def transmission_ended(self) -> None:
         frame = self.outgoing
         if self.state == INJECTING:
-            self.state = IDLE
             self.resume()
         elif self.state == SENDING and frame is not None:
             if frame.receiver == EVERYONE or frame.receiver == NOBODY:
@@ -172,14 +171,14 @@ class Processor(Driver):
             self.poll(AWAITING_ACK)
 
     def finish(self, frame: Frame, outcome: int) -> None:
-        """Unblock."""
-        self.state = IDLE
-        self.polling = False
+        """Act on the outcome. That uses up the tick, so all else waits for the next one."""
+        self.poll(YIELDING)
         self.attempt_ended(frame, outcome)
-        self.resume()
 
     def resume(self) -> None:
         """Catch up with the radio and then with the timers, until something blocks again."""
+        self.state = IDLE
+        self.polling = False
         while self.state == IDLE:
             frame = self.radio.inbox
             if frame is not None:
