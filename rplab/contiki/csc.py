@@ -47,6 +47,7 @@ class SimulationFile:
     path: Path
     motes: dict[int, Mote]
     medium: Element | None
+    plugins: frozenset[str]
 
     def motes_for(self, nodes: int) -> list[Mote]:
         """Return what nodes 1 to `nodes` run, or refuse a mote type that can't be attacked.
@@ -73,6 +74,8 @@ class SimulationFile:
                 f"{self.path}: to keep its topology, its motes must have the IDs 1 to "
                 f"{len(self.motes)}"
             )
+        if "Mobility" in self.plugins:
+            raise RplabError(f"{self.path}: its motes move, and a scenario's stand still")
         places = [self._position(node) for node in sorted(self.motes)]
         if len({z for _, _, z in places}) > 1:
             raise RplabError(f"{self.path}: its motes differ in height, and scenarios are flat")
@@ -104,7 +107,8 @@ class SimulationFile:
 
 def read_csc(path: Path, checkout: Path) -> SimulationFile:
     """Read a .csc or .csc.gz, in which `[CONTIKI_DIR]` stands for `checkout`."""
-    simulation = _parse(path).find("simulation")
+    root = _parse(path)
+    simulation = root.find("simulation")
     if simulation is None:
         raise RplabError(f"{path} isn't a Cooja simulation file: it has no <simulation>")
 
@@ -132,7 +136,8 @@ def read_csc(path: Path, checkout: Path) -> SimulationFile:
         motes[int(text)] = Mote(mote_type, configs)
     if ROOT not in motes or len(motes) < 2:
         raise RplabError(f"{path} needs a mote with ID {ROOT}, the root, and at least one other")
-    return SimulationFile(path, motes, simulation.find("radiomedium"))
+    plugins = frozenset(map(_class_name, root.findall("plugin")))
+    return SimulationFile(path, motes, simulation.find("radiomedium"), plugins)
 
 
 def write_csc(path: Path, scenario: Scenario, template: SimulationFile, script: str) -> None:

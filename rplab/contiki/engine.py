@@ -114,7 +114,7 @@ def csc_settings(csc: Path) -> dict[str, Any]:
 
 
 def fingerprint(options: CoojaOptions) -> str:
-    """Return a key that changes with the firmware, Contiki-NG, Cooja or the way it is started."""
+    """Return a key that changes with the firmware, Contiki-NG, Cooja, the image or the command."""
     installation = find_installation()
     checkout = installation.checkout
     template = _template(installation, options)
@@ -123,7 +123,7 @@ def fingerprint(options: CoojaOptions) -> str:
     files = [template.path, checkout / COOJA_JAR]
     for folder in folders:
         files += sorted([*folder.rglob("*.[ch]"), *folder.glob("Makefile*")])
-    place = options.image_name if options.docker else "local"
+    place = container.require_image(options.image_name) if options.docker else "local"
     return digest(place, *installation.command, *(file for file in files if file.is_file()))
 
 

@@ -119,7 +119,7 @@ class Inspection:
         if found == wanted or (self._adopt and not stated):
             return
         advice = (
-            "make them agree"
+            f"set {name} in the scenario, or give other firmware"
             if self._adopt
             else "the rpl-udp example was changed, or its build folder holds another build"
         )

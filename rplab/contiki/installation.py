@@ -29,6 +29,8 @@ class Installation:
 
 def find_installation() -> Installation:
     """Read `CONTIKI_NG` and `RPLAB_COOJA_COMMAND`. Nothing is downloaded or built."""
+    if os.name != "posix":
+        raise RplabError("Cooja needs Linux or macOS: on Windows, run rplab in WSL")
     named = os.environ.get("CONTIKI_NG")
     if not named:
         raise RplabError(

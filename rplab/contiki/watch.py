@@ -12,7 +12,7 @@ from rplab.errors import RplabError
 
 
 class Watch:
-    """`on_start` is called once the firmware is loaded, and `on_progress` with simulated seconds."""
+    """`on_start` is called once the firmware is loaded; `on_progress` gets simulated seconds."""
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class Watch:
                 f"{self._reached:.0f} s: raise the limit with --time-limit"
             )
         else:
-            how = f"failed with status {status}" if status else "stopped early"
+            how = {None: "failed", 0: "stopped early"}.get(status, f"failed with status {status}")
             self._fail(f"Cooja {how}: {cause_in(self._lines)}")
 
     def _take(self, report: dict[str, Any]) -> None:

@@ -8,7 +8,8 @@ var STRANGER = [0x0f, 0xff, 0x0f, 0xff, 0x0f, 0xff, 0x0f, 0xff];
 
 /**
  * One node's attacks.
- *   node     address, panId(), isBusy(), nextMacSequence(), transmit(bytes), deliver(bytes)
+ *   node     address, panId(), isBusy(), isIdle(), nextMacSequence(),
+ *            transmit(bytes), deliver(bytes)
  *   world    now(), at(time, callback), random(), rootId
  *   actions  each with the `start` and `stop` of its attack
  */
@@ -117,7 +118,8 @@ Attacker.prototype.inject = function (action) {
   const repeatAfter = (delay) => world.at(world.now() + delay, () => self.inject(action));
 
   const hasFrame = action.frame === "dis" || self.originals[action.frame] !== undefined;
-  if (!hasFrame || node.isBusy()) {
+  const isReady = action.to === "self" ? node.isIdle() : !node.isBusy();
+  if (!hasFrame || !isReady) {
     repeatAfter(1000 + 7000 * world.random());
     return;
   }

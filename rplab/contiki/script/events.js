@@ -35,7 +35,7 @@ function scheduleBoots(node, world, events, onBoot) {
  */
 function scheduleGlobalRepair(root, world, time, lastDio) {
   const variable = STACK_STATE[root.stack()];
-  const isBlocked = () => lastDio() === undefined || root.isBusy();
+  const isBlocked = () => lastDio() === undefined || !root.isIdle();
   whenFree(world, time, isBlocked, () => {
     const own = lastDio();
     const version = readField(own, "version");

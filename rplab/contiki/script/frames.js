@@ -5,6 +5,7 @@ var INFINITE_RANK = 0xffff;
 var NEXT_HEADER = { hopByHop: 0, udp: 17, routing: 43, icmp: 58, destinationOptions: 60 };
 var RPL_ICMP_TYPE = 155;
 var RPL_KINDS = ["dis", "dio", "dao", "dao_ack"];
+var RPL_SIZES = [6, 28, 8, 8]; // of each kind's ICMPv6 message, without options
 var MAC_SEQUENCE_AT = 2;
 
 // Where each field lies, in bytes from the start of its ICMPv6 message.
@@ -156,7 +157,7 @@ function readInlineHeaders(frame, protocol, at) {
   if (protocol === NEXT_HEADER.udp) {
     frame.kind = "udp";
   } else if (protocol === NEXT_HEADER.icmp) {
-    if (bytes[at] === RPL_ICMP_TYPE && bytes[at + 1] < RPL_KINDS.length) {
+    if (bytes[at] === RPL_ICMP_TYPE && at + RPL_SIZES[bytes[at + 1]] <= bytes.length) {
       frame.kind = RPL_KINDS[bytes[at + 1]];
       frame.icmpAt = at;
     }
@@ -174,7 +175,7 @@ function readInlineHeaders(frame, protocol, at) {
 function readHopByHop(frame, start, end) {
   // The RPL option is type 0x63 in RFC 6553, and 0x23 since RFC 9008.
   const at = findOption(frame.bytes, start, end, [0x63, 0x23]);
-  if (at !== undefined) frame.senderRankAt = at + 2;
+  if (at !== undefined && frame.bytes[at - 1] >= 4) frame.senderRankAt = at + 2;
 }
 
 /** The body of the first complete type-length-value option of one of these types. */
@@ -234,7 +235,8 @@ function writeField(frame, field, value) {
 
 /** A multicast RPL message from the link-local address of a long link-layer `address`. */
 function multicastFrame(panId, address, code, body) {
-  const mac = [0x41, 0xd8, 0, panId & 0xff, panId >> 8, 0xff, 0xff].concat(address.slice().reverse());
+  const source = address.slice().reverse();
+  const mac = [0x41, 0xd8, 0, panId & 0xff, panId >> 8, 0xff, 0xff].concat(source);
   const iphc = [0x7a, 0x3b, NEXT_HEADER.icmp, 0x1a]; // to ff02::1a, all RPL nodes
   const message = [RPL_ICMP_TYPE, code, 0, 0].concat(body);
   // The pseudo-header, less its words of zeros.

@@ -74,6 +74,11 @@ Node.prototype.isBusy = function () {
   );
 };
 
+/** A stack that is in the middle of sending would take a delivered frame for its ACK. */
+Node.prototype.isIdle = function () {
+  return !this.isBusy() && this.memory.getIntValueOf("simProcessRunValue") === 0;
+};
+
 Node.prototype.transmit = function (bytes) {
   this.memory.setByteArray("simOutDataBuffer", signed(bytes));
   this.memory.setIntValueOf("simOutSize", bytes.length);
@@ -107,8 +112,8 @@ Node.prototype.sections = function () {
 
 /** A copy of all the firmware's memory, its call stacks included. */
 Node.prototype.snapshot = function () {
-  const self = this;
-  return self.sections().map((part) => part.getMemorySegment(part.getStartAddr(), part.getTotalSize()));
+  const copy = (part) => part.getMemorySegment(part.getStartAddr(), part.getTotalSize());
+  return this.sections().map(copy);
 };
 
 /** Cooja runs no mote whose clock is below zero. */

@@ -1,11 +1,12 @@
 // Runs a plan (rplab.contiki.plan) inside Cooja: writes the capture and the mote log, starts the
-// attackers and events, and reports on standard output. `sim`, `YIELD`, `time`, `id` and `msg`
-// are Cooja's.
+// attackers and events, and reports on standard output. `sim`, `YIELD`, `SHUTDOWN` and
+// `SEMAPHORE_SIM` are Cooja's.
 //
 // These files run on Nashorn, which has only part of ES6: no classes, spread or destructuring, and
 // no `this` in arrow functions, hence `self`.
 
 var TimeEvent = Java.extend(Java.type("org.contikios.cooja.TimeEvent"));
+var LogListener = Java.extend(Java.type("org.contikios.cooja.SimEventCentral$LogOutputListener"));
 var Files = java.nio.file.Files;
 var PROGRESS_REPORTS = 200;
 
@@ -53,7 +54,7 @@ function Simulation(folder) {
   const generator = new java.util.Random(java.lang.Long.parseLong(this.plan.seed));
   this.world = {
     now: () => Number(sim.getSimulationTime()),
-    at: (when, callback) => sim.scheduleEvent(new TimeEvent({ execute: callback }), Math.round(when)),
+    at: (when, action) => sim.scheduleEvent(new TimeEvent({ execute: action }), Math.round(when)),
     random: () => generator.nextDouble(),
   };
 }
@@ -76,8 +77,8 @@ Simulation.prototype.start = function () {
   });
   Object.keys(self.nodes).forEach((number) => {
     const node = self.nodes[number];
-    const addressSize = node.read("linkaddr_node_addr").length;
-    report({ mote: { node: node.id, stack: node.stack(), mac: node.mac(), address_size: addressSize } });
+    const size = node.read("linkaddr_node_addr").length;
+    report({ mote: { node: node.id, stack: node.stack(), mac: node.mac(), address_size: size } });
   });
 
   plan.attackers.forEach((entry) => {
@@ -90,7 +91,13 @@ Simulation.prototype.start = function () {
       if (self.attackers[entry.node]) self.attackers[entry.node].forget();
     });
   });
-  plan.global_repairs.forEach((when) => scheduleGlobalRepair(root, world, when, () => self.rootDio));
+  const lastDio = () => self.rootDio;
+  plan.global_repairs.forEach((when) => scheduleGlobalRepair(root, world, when, lastDio));
+
+  const newLogOutput = (line) => {
+    self.moteLog.write(line.getTime() + "\t" + line.getMote().getID() + "\t" + line.msg + "\n");
+  };
+  sim.getEventCentral().addLogOutputListener(new LogListener({ newLogOutput: newLogOutput }));
 
   const medium = sim.getRadioMedium();
   medium.getRadioTransmissionTriggers().addTrigger("rplab", (event) => {
@@ -139,24 +146,22 @@ Simulation.prototype.inspect = function (sender, bytes) {
 Simulation.prototype.finish = function () {
   this.capture.file.close();
   this.moteLog.close();
-  this.moteLog = null;
   report({ finished: true });
   sim.stopSimulation();
 };
 
-/** The entry point, on Cooja's script thread, which wakes for each line that a mote prints. */
+/** The entry point, on Cooja's script thread. All the work is done on the simulation's thread. */
 function simulate(folder) {
   endWithRplab();
-  let simulation;
   sim.invokeSimulationThread(() => {
     if (!sim.getRadioMedium().getRadioTransmissionTriggers) {
       throw new Error("this Cooja is too old for rplab: use that of Contiki-NG 5.0 or later");
     }
-    simulation = new Simulation(java.nio.file.Path.of(folder));
-    simulation.start();
+    new Simulation(java.nio.file.Path.of(folder)).start();
   });
-  while (true) {
-    YIELD();
-    if (simulation.moteLog) simulation.moteLog.write(time + "\t" + id + "\t" + msg + "\n");
-  }
+  // Cooja waits for this thread after each line that a mote prints, which on a busy computer takes
+  // longer than the simulation. Give it leave to go on, once and for all.
+  SEMAPHORE_SIM.release(1 << 30);
+  while (!SHUTDOWN) java.lang.Thread.sleep(100);
+  YIELD(); // ends the script
 }

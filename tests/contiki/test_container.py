@@ -1,0 +1,102 @@
+"""The Docker launcher, with a stand-in for the client. test_real_cooja.py runs a real container."""
+
+import os
+import socket
+import sys
+from unittest.mock import MagicMock
+
+import pytest
+
+from rplab.contiki import engine
+from rplab.contiki.container import mounts_for
+from rplab.contiki.csc import read_csc
+from rplab.contiki.engine import CoojaOptions
+from rplab.errors import RplabError
+
+docker = pytest.importorskip("docker")
+DOCKER = CoojaOptions(docker=True)
+
+
+@pytest.fixture
+def client(checkout, monkeypatch):
+    monkeypatch.setenv("RPLAB_COOJA_COMMAND", "cooja --quiet")
+    client = MagicMock()
+    client.info.return_value = {}
+    container = client.containers.create.return_value
+    container.attach.return_value = [b"Error: no such ", b"jar\n"]
+    container.wait.return_value = {"StatusCode": 1}
+    ours, theirs = socket.socketpair()
+    container.attach_socket.return_value = ours
+    monkeypatch.setattr(docker, "from_env", lambda: client)
+    with ours, theirs:
+        yield client
+
+
+@pytest.mark.parametrize("rootless", [False, True])
+def test_the_container(client, checkout, scenario, out, monkeypatch, rootless):
+    monkeypatch.setattr(os, "getuid", lambda: 1234)
+    monkeypatch.setattr(os, "getgid", lambda: 56)
+    client.info.return_value = {"SecurityOptions": ["name=rootless"] * rootless}
+    with pytest.raises(RplabError, match="status 1: Error: no such jar"):
+        engine.run(scenario, out, DOCKER)
+    (image,), settings = client.containers.create.call_args
+    assert image == "contiker/contiki-ng"
+    assert settings["user"] == ("0:0" if rootless else "1234:56")
+    assert settings["network_mode"] == "none"
+    assert settings["entrypoint"] + settings["command"][:2] == ["cooja", "--quiet", "--no-gui"]
+    assert {mount["Source"] for mount in settings["mounts"]} == {
+        str(checkout),
+        settings["working_dir"],
+    }
+    client.containers.create.return_value.remove.assert_called_once_with(force=True)
+
+
+def test_an_interrupt_removes_the_container(client, scenario, out):
+    container = client.containers.create.return_value
+    container.start.side_effect = KeyboardInterrupt
+    with pytest.raises(KeyboardInterrupt):
+        engine.run(scenario, out, DOCKER)
+    container.remove.assert_called_once_with(force=True)
+
+
+def test_a_refusal_gives_dockers_cause(client, scenario, out):
+    container = client.containers.create.return_value
+    container.start.side_effect = docker.errors.APIError("500", explanation="no java in PATH")
+    with pytest.raises(RplabError, match="Docker refused: no java in PATH"):
+        engine.run(scenario, out, DOCKER)
+    container.remove.assert_called_once_with(force=True)
+
+
+def test_a_missing_image_is_not_pulled(client, scenario):
+    client.images.get.side_effect = docker.errors.ImageNotFound("404")
+    with pytest.raises(RplabError, match="docker pull mine:1"):
+        engine.check(scenario, CoojaOptions(docker=True, image="mine:1"))
+    client.images.pull.assert_not_called()
+
+
+def test_no_daemon(fake_cooja, scenario, tmp_path, monkeypatch):
+    fake_cooja("")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent.sock")
+    with pytest.raises(RplabError, match="Docker doesn't answer"):
+        engine.check(scenario, DOCKER)
+
+
+def test_no_package(fake_cooja, scenario, monkeypatch):
+    fake_cooja("")
+    monkeypatch.setitem(sys.modules, "docker", None)
+    with pytest.raises(RplabError, match="'docker' extra"):
+        engine.check(scenario, DOCKER)
+
+
+def test_firmware_outside_the_checkout_is_mounted(checkout, layouts, tmp_path):
+    project, work = tmp_path / "project", tmp_path / "work"
+    (project / "code").mkdir(parents=True)
+    (project / "a.csc").write_text(layouts["new"].replace("[CONFIG_DIR]", "[CONFIG_DIR]/code"))
+    mounts = mounts_for(checkout, read_csc(project / "a.csc", checkout), work)
+    assert {mount["Target"]: mount["ReadOnly"] for mount in mounts} == {
+        "/home/user/contiki-ng": False,
+        str(checkout): False,
+        str(project): True,
+        str(project / "code"): False,
+        str(work): False,
+    }

@@ -1,0 +1,203 @@
+"""The engine and the local launcher, with a stand-in for Cooja."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from rplab.contiki import engine
+from rplab.contiki.engine import CoojaOptions
+from rplab.contiki.installation import COOJA_JAR, EXAMPLE, find_installation
+from rplab.errors import RplabError
+from rplab.simulations.plans import build_scenario
+from rplab.simulations.scenario import Scenario
+
+WITH_CHILD = """
+child = subprocess.Popen(["sleep", "60"])
+pathlib.Path(os.environ["CONTIKI_NG"], "pids").write_text(f"{os.getpid()} {child.pid}")
+start(); say(progress=7); time.sleep(60)
+"""
+
+
+def assert_ended(checkout):
+    command = ["ps", "-o", "stat=", "-p", (checkout / "pids").read_text().replace(" ", ",")]
+    for _ in range(100):
+        states = subprocess.run(command, capture_output=True, text=True).stdout.split()
+        if all(state.startswith("Z") for state in states):
+            return
+        time.sleep(0.05)
+    pytest.fail(f"still running: {states}")
+
+
+def test_a_run(fake_cooja, checkout, scenario, out, tmp_path):
+    fake_cooja("print(json.dumps(sys.argv[1:])); start(); dio(); say(progress=30); finish()")
+    seen = []
+    provenance = engine.run(scenario, out, CoojaOptions(), lambda _, done, __: seen.append(done))
+    assert seen == [0, 30, 60]
+    assert {file.name for file in out.iterdir()} == {"capture.pcap", "motes.log", "cooja.log"}
+    assert provenance["sources"] == ["gateway.c", "root.c", "sensor.c"]
+    assert engine.as_run(scenario, provenance).to_json() == scenario.to_json()
+    *options, csc = json.loads((out / "cooja.log").read_text())
+    assert options == ["--no-gui", f"--contiki={checkout}", f"--logdir={Path(csc).parent}"]
+    assert list((tmp_path / "temporary").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        (
+            "> build\nnode.c:3:1: error: unknown type name 'itn'\n"
+            "\x1b[1;91mERROR [main] [A.java:1] - Failed to load simulation: Compilation failed\n"
+            "ERROR [main] [Cooja.java:2] - TEST a.csc FAILED",
+            "node.c:3:1: error: unknown type name 'itn'; Failed to load simulation: Compilation "
+            "failed (its",
+        ),
+        (
+            "Error: LinkageError occurred\n\tjava.lang.UnsupportedClassVersionError: new\n\tat x",
+            "Error: LinkageError occurred; java.lang.UnsupportedClassVersionError: new (its",
+        ),
+        ("Unknown option: '--no-gui'", "Unknown option: '--no-gui'"),
+        ("", "it printed nothing"),
+    ],
+)
+def test_a_failure_gives_coojas_cause(fake_cooja, scenario, out, output, cause):
+    fake_cooja(f"print({output!r}); sys.exit(3)")
+    with pytest.raises(RplabError) as error:
+        engine.run(scenario, out, CoojaOptions())
+    assert f"Cooja failed with status 3: {cause}" in str(error.value)
+    log = Path(re.search(r"log is in (.*)\)", str(error.value))[1])
+    assert output.rpartition("\n")[2] in log.read_text()
+    assert list(out.iterdir()) == []
+
+
+def test_a_clean_exit_before_the_end_is_a_failure(fake_cooja, scenario, out):
+    fake_cooja("start(); (work / 'capture.pcap').write_text('half')")
+    with pytest.raises(RplabError, match="stopped early"):
+        engine.run(scenario, out, CoojaOptions())
+    assert list(out.iterdir()) == []
+
+
+def test_the_time_limit_ends_every_process(fake_cooja, checkout, scenario, out):
+    fake_cooja(WITH_CHILD)
+    with pytest.raises(RplabError, match="time limit of 2 s, having simulated 7 s"):
+        engine.run(scenario, out, CoojaOptions(time_limit=2))
+    assert_ended(checkout)
+
+
+def test_an_interrupt_ends_every_process(fake_cooja, checkout, scenario, out, tmp_path):
+    def interrupt(stage, done, total):
+        if done:
+            raise KeyboardInterrupt
+
+    fake_cooja(WITH_CHILD)
+    with pytest.raises(KeyboardInterrupt):
+        engine.run(scenario, out, CoojaOptions(), interrupt)
+    assert_ended(checkout)
+    assert list((tmp_path / "temporary").iterdir()) == []
+
+
+def test_parallel_runs_build_in_turn_and_simulate_together(fake_cooja, scenario, tmp_path):
+    fake_cooja("""
+checkout = pathlib.Path(os.environ["CONTIKI_NG"])
+(checkout / "building").mkdir(); time.sleep(0.1); (checkout / "building").rmdir()
+start(); dio(); (checkout / f"running{os.getpid()}").touch()
+while len(list(checkout.glob("running*"))) < 2: time.sleep(0.01)
+finish()
+""")
+
+    def run(name):
+        (tmp_path / name).mkdir()
+        return engine.run(scenario, tmp_path / name, CoojaOptions(time_limit=20))["cooja"]
+
+    with ThreadPoolExecutor(2) as pool:
+        assert list(pool.map(run, "ab")) == ["4.9", "4.9"]
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"stack": "rpl-classic"},
+        {"mac": "tsch"},
+        {"objective": "of0"},
+        {"trickle": {"doublings": 4}},
+        {"traffic": {"echo": False}},
+    ],
+)
+def test_other_firmware_needs_a_csc(fake_cooja, checkout, setting):
+    fake_cooja("")
+    scenario = build_scenario(nodes=4, attack="none", **setting)
+    with pytest.raises(RplabError, match=f"{next(iter(setting))}: give --csc"):
+        engine.check(scenario, CoojaOptions())
+    engine.check(scenario, CoojaOptions(csc=checkout / EXAMPLE))
+
+
+@pytest.mark.parametrize(
+    ("reports", "message"),
+    [
+        ("start('rpl-classic')", "stack is rpl-classic, and the scenario's rpl-lite"),
+        ("start(None)", "neither RPL Lite nor RPL Classic"),
+        ("start(mac='tsch')", "CSMA MAC, not TSCH"),
+        ("start(); start('rpl-classic')", "a scenario has one stack"),
+        ("start(); dio(3)", "node 3 started the DODAG"),
+        ("start(); dio(objective=0)", "objective is of0"),
+        ("start(); dio(doublings=3)", "trickle.doublings is 3, and the scenario's 8"),
+        ("start(); say(secured=True)", "link-layer security"),
+        ("start()", "no DIO was sent in 60 s"),
+    ],
+)
+def test_firmware_that_doesnt_fit(fake_cooja, checkout, scenario, out, reports, message):
+    fake_cooja(f"{reports}; finish()")
+    stated = Scenario.parse(json.loads(scenario.to_json()), "scenario")
+    with pytest.raises(RplabError, match=message):
+        engine.run(stated, out, CoojaOptions(csc=checkout / EXAMPLE))
+
+
+def test_open_settings_follow_the_users_firmware(fake_cooja, checkout, scenario, out):
+    fake_cooja("start('rpl-classic'); dio(objective=0, doublings=3, redundancy=10); finish()")
+    with pytest.raises(RplabError, match="rpl-udp example was changed"):
+        engine.run(scenario, out, CoojaOptions())
+    ran = engine.as_run(scenario, engine.run(scenario, out, CoojaOptions(csc=checkout / EXAMPLE)))
+    assert (ran.stack, ran.objective) == ("rpl-classic", "of0")
+    assert ran.trickle.model_dump() == {"interval_min": 12, "doublings": 3, "redundancy": None}
+
+
+def test_the_default_command_runs_the_checkouts_jar(checkout):
+    with pytest.raises(RplabError, match=r"cooja\.jar: build Cooja"):
+        find_installation()
+    (checkout / COOJA_JAR).parent.mkdir(parents=True)
+    (checkout / COOJA_JAR).touch()
+    command = find_installation().command
+    assert (command[0], *command[-2:]) == ("java", "-jar", str(checkout / COOJA_JAR))
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "message"),
+    [
+        ("CONTIKI_NG", "", "CONTIKI_NG is not set"),
+        ("CONTIKI_NG", sys.executable, "not a folder"),
+        ("CONTIKI_NG", str(Path(__file__).parent), "has no examples/rpl-udp"),
+        ("RPLAB_COOJA_COMMAND", "java 'open", "can't be split"),
+        ("RPLAB_COOJA_COMMAND", "no-such-java -jar x", "no program 'no-such-java'"),
+    ],
+)
+def test_missing_installation(fake_cooja, monkeypatch, scenario, variable, value, message):
+    fake_cooja("")
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(RplabError, match=message):
+        engine.check(scenario, CoojaOptions())
+
+
+def test_fingerprint_follows_sources_but_not_builds(fake_cooja, checkout):
+    fake_cooja("")
+    folder = (checkout / EXAMPLE).parent
+    before = engine.fingerprint(CoojaOptions())
+    (folder / "root.o").write_bytes(os.urandom(4))
+    assert engine.fingerprint(CoojaOptions()) == before
+    (folder / "project-conf.h").write_text("#define CHANGED")
+    assert engine.fingerprint(CoojaOptions()) != before
