@@ -128,7 +128,7 @@ def draw_dodag(
     places = tree_layout(nodes, parents)
     links = [(places[node], places[parent]) for node, parent in parents.items()]
     columns, rows = np.ptp([*places.values()], axis=0) + 1
-    width, height = axes.bbox.size * 72 / axes.figure.dpi
+    width, height = np.array(axes.bbox.size) * 72 / axes.figure.dpi
     size = max(2.0, min(19.0, width / columns, 0.6 * height / rows))
     for is_marked, marker, colour in ((False, "o", PALE), (True, "s", MARK)):
         points = [place for node, place in places.items() if (node in marked) == is_marked]

@@ -29,7 +29,8 @@ SAMPLE_BYTES = 1 << 16
 BATCH_BYTES = 1 << 22
 SEPARATORS = ",;\t|"
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
-_GROUPED = r"^[+-]?[1-9]\d{0,2}([%s '’  ]\d{3}){1,4}([%s]\d+)?$"
+_SPACES = " '\u2019\u00a0\u2009\u202f"
+_GROUPED = r"^[+-]?[1-9]\d{0,2}([%s" + _SPACES + r"]\d{3}){1,4}([%s]\d+)?$"
 GROUPED = {".": _GROUPED % (",", "."), ",": _GROUPED % (".", ",")}
 """Numbers with thousands marks, for each decimal mark."""
 

@@ -27,6 +27,7 @@ IDENTIFIER = re.compile(
 ROW_NUMBER = re.compile(r"|no|id|index|row|unnamed\d+|indexlevel\d+")
 BENIGN_WORDS = {"0", "false", "no", "none", "normal", "benign", "legitimate", "noattack"}
 ATTACK_WORDS = {"1", "true", "yes", "attack", "attacker", "malicious", "anomaly", "abnormal"}
+MISSING = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 ATTACK_NAMES = {
     "hf": "helloflood|disflood",
     "dr": "decreased?rank|rankdecrease",
@@ -124,7 +125,8 @@ class _Column:
         """Whether fewer than half of the cells that hold anything hold a number."""
         if not pa.types.is_string(self.cells.type):
             return False
-        filled = pc.sum(pc.not_equal(self.cells.fill_null(""), "")).as_py()
+        missing = pc.is_in(pc.ascii_lower(self.cells.fill_null("")), pa.array(MISSING))
+        filled = len(self.cells) - missing.true_count
         return bool(2 * np.count_nonzero(~np.isnan(self.numbers)) < filled)
 
 

@@ -22,6 +22,7 @@ def rows_of(content):
     [
         "name,size\na,1.5\nb,2000\n",
         "\ufeffname;size\r\na;1,5\r\nb;2.000\r\n",
+        "name;size\na;1,5\nb;2\u202f000\n",
         "sep=;\nname;size\na;1.5\nb;2000",
         "Results, week 1\t\n\n name \t size\n\t\na\t 1.5\n  \nb\t2,000\n\n",
         'Title,\n"name","size"\n"a","1,5"\nname,size\n"b","2 000"\n',

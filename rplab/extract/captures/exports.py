@@ -20,6 +20,7 @@ from pyarrow import compute as pc
 
 from rplab.errors import RplabError
 from rplab.extract.captures.addresses import name_of_ip
+from rplab.extract.captures.state import MAX_DODAGS
 from rplab.extract.delimited import Layout, layout_of, plain_name, read_batches, to_numbers
 from rplab.extract.frames import (
     ABSENT,
@@ -34,6 +35,7 @@ from rplab.extract.frames import (
 )
 
 COLUMNS = {
+    "number": "no framenumber",
     "time": "time frametimeepoch frametimerelative wscoltime timestamp",
     "src": "wpansrc64 wpansrc16 src",
     "dst": "wpandst64 wpandst16 dst",
@@ -57,12 +59,13 @@ COLUMNS = {
 }
 """The names that each piece of information goes by, as `plain_name` spells them."""
 NUMERIC = tuple(COLUMNS)[tuple(COLUMNS).index("length") :]
+WORDED = ("protocol", "info", "kind")
 RPL_KINDS = (Kind.DIS, Kind.DIO, Kind.DAO, Kind.DAO_ACK)  # by ICMPv6 code
 PROTOCOL_KINDS = (
     ("^(icmpv6|rpl)$", Kind.ICMP),
     ("^(tcp|http|mqtt|tls.*)$", Kind.TCP),
     ("^6lowpan$", Kind.FRAGMENT),
-    (r"^(ieee 802\.15\.4.*|wpan|ipv6|zigbee.*|arp|)$", Kind.OTHER),
+    (r"^(ieee 802\.15\.4.*|wpan|6top|ipv6|zigbee.*|arp|)$", Kind.OTHER),
 )
 INFO_KINDS = (
     (r"^(enhanced )?ack($|, (dst|src|bad))", Kind.ACK),
@@ -102,6 +105,10 @@ def open_export(start: bytes, blocks: Iterator[bytes], stream: FrameStream) -> N
         stream.notes.append(
             "With no link-layer sources, forwarded packets count as their origin's."
         )
+    if "label" in map(plain_name, layout.columns):
+        stream.notes.append(
+            "Its label column isn't used: windows are labelled by naming attackers."
+        )
     stream.chunks = _Export(layout, columns, stream).read(io.BufferedReader(_Blocks(blocks)))
 
 
@@ -127,19 +134,26 @@ class _Export:
     def __init__(self, layout: Layout, columns: dict[str, list[str]], stream: FrameStream) -> None:
         self._layout, self._columns, self._stream = layout, columns, stream
         self._nodes: dict[str, int] = {}
+        self._dodags = {"": ABSENT}
         self._last_rows = blank_records(0)
+        self._last_number = 0.0
 
     def read(self, file: io.BufferedReader) -> Iterator[Frames]:
         wanted = [name for names in self._columns.values() for name in names]
         for batch in read_batches(file, self._layout, wanted):
             cells = {key: _first_filled(batch, names) for key, names in self._columns.items()}
+            cells |= {key: cells[key].dictionary_encode() for key in WORDED if key in cells}
             yield Frames(self._records(cells), np.zeros(0, np.uint8))
 
     def _records(self, cells: dict[str, pa.Array]) -> Records:
+        self._check_rows(cells)
         records = blank_records(len(cells["time"]))
         records["time"] = self._seconds(cells["time"])
         for key in filter(cells.__contains__, NUMERIC):
             numbers = to_numbers(cells[key], self._layout)
+            if _matches(cells[key], ",").any():  # a tunnel's headers are listed, outermost first
+                innermost = pc.replace_substring_regex(cells[key], "^.*,", "")
+                numbers = np.where(np.isnan(numbers), to_numbers(innermost, self._layout), numbers)
             fits = (numbers >= 0) & (numbers <= min(np.iinfo(FRAME[key]).max, 1 << 18))
             if len(bad := cells[key].filter(pc.and_(~fits, pc.not_equal(cells[key], "")))):
                 raise RplabError(f"{self._layout.name}: {bad[0].as_py()!r} is no valid {key}.")
@@ -165,6 +179,22 @@ class _Export:
         self._mark_retries(records)
         return records
 
+    def _check_rows(self, cells: dict[str, pa.Array]) -> None:
+        """Refuse what a spreadsheet leaves behind: sorted rows, or a row of totals."""
+        if "number" in cells:
+            numbers = np.append(self._last_number, to_numbers(cells["number"], self._layout))
+            self._last_number = numbers[-1]
+            if (early := (np.diff(numbers) < 0) & (numbers[1:] != 1)).any():
+                raise RplabError(
+                    f"{self._layout.name}: frame {numbers[1:][early][0]:.0f} is out of order. "
+                    "Sort the rows by their number."
+                )
+        if "info" in cells and "protocol" in cells:
+            blank = _matches(cells["info"], "^$") & _matches(cells["protocol"], "^$")
+            if blank.any():
+                time = cells["time"][int(blank.argmax())].as_py()
+                raise RplabError(f"{self._layout.name}: the row at time {time} describes no frame.")
+
     def _seconds(self, cells: pa.Array) -> NDArray[np.float64]:
         """Read seconds, or Wireshark's times of day with or without a date, taken as UTC."""
         seconds = to_numbers(cells, self._layout).copy()
@@ -183,7 +213,7 @@ class _Export:
         return seconds
 
     def _node(self, address: str) -> int:
-        name = address.lower()
+        name = address.rpartition(",")[2].lower()
         if name in ("broadcast", "0xffff", "ff:ff:ff:ff:ff:ff", "multicast"):
             return BROADCAST
         if name in ("", "::"):
@@ -205,9 +235,12 @@ class _Export:
 
     def _dodag(self, address: str) -> int:
         dodags, address = self._stream.dodags, address.lower()
-        if address and address not in dodags:
+        if address not in self._dodags:
+            if len(dodags) == MAX_DODAGS:
+                raise RplabError(f"{self._layout.name} names over {MAX_DODAGS:,} DODAGs.")
+            self._dodags[address] = len(dodags)
             dodags.append(address)
-        return dodags.index(address) if address else ABSENT
+        return self._dodags[address]
 
     def _classify(self, cells: dict[str, pa.Array], records: Records) -> None:
         kind = records["kind"]
@@ -261,5 +294,8 @@ def _each_distinct(cells: pa.Array, index_of: Callable[[str], int]) -> NDArray[n
 
 
 def _matches(cells: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    found = pc.match_substring_regex(cells, pattern, ignore_case=True)
-    return np.asarray(found.to_numpy(zero_copy_only=False))
+    coded = cells.dictionary_encode()
+    found = pc.match_substring_regex(
+        coded.dictionary, pattern.replace(" ", r"\pZ"), ignore_case=True
+    )
+    return np.asarray(found.to_numpy(zero_copy_only=False)[coded.indices.to_numpy()])

@@ -74,6 +74,21 @@ def test_bad_cells_are_named(tmp_path, row, message):
         read(tmp_path, f"Time,Source,Info,Rank\n{row}\n".encode())
 
 
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [("4,2,,,ACK,5,,Ack", "frame 4 is out of order"), ("Total,24,,,,476,,", "no frame")],
+)
+def test_a_spreadsheets_sorting_and_totals_are_refused(tmp_path, row, message):
+    with pytest.raises(RplabError, match=message):
+        read(tmp_path, (EXPORT + row).encode())
+
+
+def test_a_tunnel_counts_as_its_inner_packet(tmp_path):
+    text = 'Time,Source,Info,Hop Limit\n1.5,"fd00::201:1:1:1,fd00::202:2:2:2",x,"64,62"\n2.5,,x,\n'
+    stream, records = read(tmp_path, text.encode())
+    assert (stream.nodes, records["hop_limit"].tolist()) == ([name(2)], [62, ABSENT])
+
+
 def test_windows_have_the_features_that_the_columns_allow(tmp_path):
     read(tmp_path, EXPORT.encode())
     windows = read_windows(tmp_path / "capture.pcap")
