@@ -66,6 +66,9 @@ class AttackerPlan(Settings):
             raise ValueError(f"node {ROOT} is the root, which can't be an attacker")
         if (self.on is None) != (self.off is None):
             raise ValueError("a schedule needs both on and off")
+        if self.actions is not None and self.model_extra and None in (self.node, self.stop):
+            # Only a resolved scenario records the parameters that its actions came from.
+            raise ValueError(f"unknown setting {next(iter(self.model_extra))!r} beside actions")
         if self.attack == "none":
             raise ValueError("'none' is no attack: leave the attacker out for a benign run")
         return self
@@ -96,7 +99,7 @@ class AttackerPlan(Settings):
     def declaration(self, root_rank: int) -> tuple[Site, dict[str, Any]]:
         """Return the attack's site, and its name and parameters as scenario.json holds them."""
         parameters = dict(self.model_extra or {})
-        if self.actions is not None:
+        if self.actions is not None and not (parameters and self.attack in ATTACKS):
             return "crowded", {"attack": self.attack, **parameters, "actions": self.actions}
         name = ATTACKS.resolve(self.attack)
         attack = ATTACKS[name].parse(parameters, f"attack {name}").for_network(root_rank)
@@ -145,12 +148,16 @@ class Plan(Network):
 
     def _place_events(self, nodes: int) -> list[Event]:
         rng = Random(f"events {self.seed}")
-        return [
-            event
-            if event.kind == "global_repair" or "node" in event.model_fields_set
-            else event.model_copy(update={"node": rng.randint(ROOT + 1, nodes)})
-            for event in self.events
-        ]
+        others = range(ROOT + 1, nodes + 1)
+        taken = {event.node for event in self.events}
+        events = []
+        for event in self.events:
+            if event.kind != "global_repair" and "node" not in event.model_fields_set:
+                node = rng.choice([node for node in others if node not in taken] or others)
+                event = event.model_copy(update={"node": node})
+                taken.add(node)
+            events.append(event)
+        return events
 
     def _place_attackers(self, neighbours: Links, eventful: set[int]) -> list[dict[str, Any]]:
         rng = Random(f"attackers {self.seed}")
@@ -215,7 +222,7 @@ def build_scenario(
     """Resolve a plan: a TOML or JSON file, a run folder, a mapping, a scenario or the defaults.
 
     Keywords override the source, and those that are None are ignored. `attack` is `none`, a name,
-    or names joined by commas; a new attack takes over the place and times of the source's first.
+    or names joined by commas; a new attack takes the places and times of the source's first one.
     `nodes` and `topology` (its kind) generate a new layout. Any other keyword is a top-level
     setting, such as `seed=3` or `radio={"rx_success": 0.8}`; tables are merged.
     """
@@ -227,8 +234,7 @@ def build_scenario(
         values = source.model_dump(include=source.model_fields_set, exclude_none=True)
     else:
         values = dict(source or {})
-    if isinstance(values.get("topology"), str):
-        values["topology"] = {"kind": values["topology"]}
+    values = _expand_shorthands(values)
 
     if nodes is not None or topology is not None:
         old = values.pop("positions", None)
@@ -250,17 +256,33 @@ def build_scenario(
     return plan.resolve(where)
 
 
-def _override_attack(old: tuple[AttackerPlan, ...], attack: str) -> tuple[AttackerPlan, ...]:
+def _expand_shorthands(values: dict[str, Any]) -> dict[str, Any]:
+    """Let a file say `attack`, `nodes` and `topology` as the command line does."""
+    if isinstance(values.get("topology"), str):
+        values["topology"] = {"kind": values["topology"]}
+    layout = values.get("topology") or {}
+    if "nodes" in values and isinstance(layout, Mapping) and "nodes" not in layout:
+        values["topology"] = {**layout, "nodes": values.pop("nodes")}
+    if isinstance(values.get("attack"), str) and "attackers" not in values:
+        values["attackers"] = [{"attack": name} for name in _attack_names(values.pop("attack"))]
+    return values
+
+
+def _attack_names(attack: str) -> list[str]:
     names = [name.strip() for name in attack.split(",")]
-    if attack.strip().lower() == "none":
-        return ()
-    inherited = (
-        old[0].model_dump(include=set(AttackerPlan.model_fields) - {"actions"}) if old else {}
-    )
+    return [] if attack.strip().lower() == "none" else names
+
+
+def _override_attack(old: tuple[AttackerPlan, ...], attack: str) -> tuple[AttackerPlan, ...]:
+    names = _attack_names(attack)
+    inherited = set(AttackerPlan.model_fields) - {"actions"}
+    models = [plan for plan in old if plan.attack == old[0].attack]
     if len(names) > 1:
-        inherited.pop("node", None)
+        inherited.remove("node")
+        del models[1:]
+    roles = [plan.model_dump(include=inherited) for plan in models] or [{}]
     attackers: list[AttackerPlan] = []
     for name in names:
         kept = [plan for plan in old if plan.attack.lower() == name.lower()]
-        attackers += kept or [AttackerPlan.parse(inherited | {"attack": name}, "attack")]
+        attackers += kept or [AttackerPlan.parse(r | {"attack": name}, "attack") for r in roles]
     return tuple(attackers)

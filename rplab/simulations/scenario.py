@@ -19,8 +19,9 @@ ROOT = 1
 MAX_NODES = 4000
 MAX_DURATION = 30 * 86400
 
-Position = tuple[float, float]
-Seconds = Annotated[float, Field(ge=0)]
+Metres = Annotated[float, Field(ge=-1e9, le=1e9)]
+Position = tuple[Metres, Metres]
+Seconds = Annotated[float, Field(ge=0, le=1e9)]
 
 
 class Radio(Settings):
@@ -31,8 +32,8 @@ class Radio(Settings):
     it spoils every reception that it overlaps.
     """
 
-    tx_range: float = Field(default=50.0, gt=0)
-    interference_range: float = Field(default=100.0, ge=0)
+    tx_range: float = Field(default=50.0, ge=0.01, le=1e9)
+    interference_range: float = Field(default=100.0, ge=0, le=1e9)
     tx_success: float = Field(default=1.0, gt=0, le=1)
     rx_success: Probability = 1.0
 
@@ -150,7 +151,10 @@ class Scenario(Network):
         for entry in self.attackers + self.events:
             if entry.node > self.nodes:
                 raise ValueError(f"there is no node {entry.node} among {self.nodes} nodes")
+        joins = {event.node: event.time for event in self.events if event.kind == "late_join"}
         for event in self.events:
+            if event.time < joins.get(event.node, 0):
+                raise ValueError(f"node {event.node} has a {event.kind} before it has joined")
             if event.kind == "global_repair" and event.node != ROOT:
                 raise ValueError(f"only the root, node {ROOT}, can start a global repair")
         return self

@@ -1,7 +1,7 @@
 """The base of every scenario setting: frozen, strict about names, with one-line errors."""
 
 from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -27,10 +27,10 @@ class Settings(BaseModel):
         path = first["loc"]
         name = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in path).lstrip(".")
         if first["type"] == "extra_forbidden":
-            known = list(cls.model_fields) if len(path) == 1 else []
-            close = get_close_matches(str(path[-1]), known, n=1)
-            hint = f"; did you mean {close[0]!r}?" if close else ""
-            return f"unknown setting {name!r}{hint}"
+            known = cls._names_beside(path)
+            if close := get_close_matches(str(path[-1]), known, n=1):
+                return f"unknown setting {name!r}; did you mean {close[0]!r}?"
+            return f"unknown setting {name!r}" + f"; there are: {', '.join(known)}" * bool(known)
         if first["type"] == "missing":
             return f"{name} is missing"
         if first["type"] == "value_error":
@@ -38,3 +38,15 @@ class Settings(BaseModel):
         else:
             cause = f"{first['msg'][0].lower()}{first['msg'][1:]}, not {first['input']!r:.60}"
         return f"{name}: {cause}" if name else cause
+
+    @classmethod
+    def _names_beside(cls, path: tuple[int | str, ...]) -> list[str]:
+        """Return the valid names in the table that holds the setting at `path`."""
+        path = tuple(step for step in path if isinstance(step, str))
+        if len(path) == 1:
+            return list(cls.model_fields)
+        field = cls.model_fields.get(str(path[0]))
+        for kind in (field.annotation, *get_args(field.annotation)) if field else ():
+            if isinstance(kind, type) and issubclass(kind, Settings):
+                return kind._names_beside(path[1:])
+        return []

@@ -14,7 +14,7 @@ from rplab.simulations.settings import Settings
 INFINITE_RANK = 0xFFFF
 MAX_RATE = 200.0  # frames a second; a 250 kbit/s channel carries few more DIOs than this
 
-Rate = Annotated[float, Field(gt=0, le=MAX_RATE)]
+Rate = Annotated[float, Field(ge=1e-6, le=MAX_RATE)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 FIELDS = {"dis": (), "dio": ("rank", "version", "dtsn"), "dao": ("sequence",), "data": ("rank",)}

@@ -1,12 +1,16 @@
 """What every attack declares."""
 
 from abc import abstractmethod
-from typing import ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
+from rplab.errors import RplabError
 from rplab.simulations.attacks.actions import Action
 from rplab.simulations.settings import Settings
 
 Site = Literal["crowded", "relay", "lure", "deep"]
+
+# Scenarios write an attack's parameters beside these settings of its attacker.
+RESERVED = {"attack", "node", "depth", "placement", "count", "start", "stop", "on", "off"}
 
 
 class Attack(Settings):
@@ -19,6 +23,14 @@ class Attack(Settings):
 
     title: ClassVar[str] = "Custom attack"
     site: ClassVar[Site] = "crowded"
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        if taken := sorted(RESERVED & cls.model_fields.keys()):
+            raise RplabError(
+                f"{cls.__name__} can't have a parameter {taken[0]!r}: scenarios use that name "
+                "to place and schedule attackers"
+            )
 
     @abstractmethod
     def actions(self) -> list[Action]:
