@@ -106,9 +106,8 @@ def split_runs(attacks: np.ndarray, seed: int) -> list[Indices]:
     random, part = np.random.default_rng(seed), np.zeros(len(attacks), int)
     for number in np.unique(stratum):
         runs = random.permutation(np.flatnonzero(stratum == number))
-        fifth = round(len(runs) / 5)
-        tests = max(fifth, len(runs) > 1)
-        part[runs[:tests]], part[runs[tests : tests + fifth]] = 2, 1
+        tests = max(round(len(runs) / 5), len(runs) > 1)
+        part[runs[:tests]], part[runs[tests : tests + len(runs) // 5]] = 2, 1
     return [np.flatnonzero(part == number) for number in range(3)]
 
 

@@ -20,12 +20,13 @@ from rplab.extract.sequences.histories import MASKED, PAST_END, UNKNOWN, Timelin
 
 PAYLOAD_BYTES = 32
 
-_KINDS = (Kind.DIS, Kind.DIO, Kind.DAO, Kind.DAO_ACK, Kind.UDP)
+_RPL_TYPE = 155
+_RPL_KINDS = (Kind.DIS, Kind.DIO, Kind.DAO, Kind.DAO_ACK)
 _LONGEST_GAP = 600.0
 
 #: The bytes of each ICMPv6 message that name no node (RFC 6550, section 6). What follows is a
 #: DODAG identifier or options, which hold addresses and prefixes. Bytes 2 and 3 are the checksum,
-#: which depends on the addresses, and a DAO's sequence number counts up with time.
+#: which depends on the addresses, and sequence numbers count up with time.
 _SHOWN = {
     Kind.DIS: (0, 1, 4, 5),
     Kind.DIO: (0, 1, 4, 5, 6, 7, 8, 10, 11),
@@ -89,7 +90,9 @@ def masked_payloads(chunk: Frames) -> NDArray[np.int16]:
     codes = np.full(at.shape, PAST_END, np.int16)
     codes[inside] = chunk.data[(records["offset"][:, None] + at)[inside]]
     digits = (records["kind"] == Kind.UDP)[:, None] & (codes >= ord("0")) & (codes <= ord("9"))
-    codes[inside & (digits | ~_IS_SHOWN[records["kind"]])] = MASKED
+    # The fragment that completes a message takes its kind, but holds some other part of it.
+    partial = np.isin(records["kind"], _RPL_KINDS) & (codes[:, 0] != _RPL_TYPE)
+    codes[inside & (digits | partial[:, None] | ~_IS_SHOWN[records["kind"]])] = MASKED
     return codes
 
 
@@ -97,7 +100,7 @@ def _fields(frames: Records) -> dict[str, NDArray[np.generic]]:
     """The protocol fields. Addresses only say whether a frame is a broadcast, or is forwarded."""
     flags = frames["hop_flags"].clip(0)
     return {
-        **{f"is_{kind.name.lower()}": frames["kind"] == kind for kind in _KINDS},
+        **{f"is_{kind.name.lower()}": frames["kind"] == kind for kind in (*_RPL_KINDS, Kind.UDP)},
         "broadcast": frames["dst"] == BROADCAST,
         "forwarded": (frames["origin"] >= 0) & (frames["origin"] != frames["src"]),
         "retry": frames["retry"],
