@@ -26,7 +26,7 @@ help:
 
 setup: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml setup.py constraints.txt
+$(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard rplab/simulations/embedded/stack/*.py)
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "rplab needs Python 3.11 or newer. Name one with PYTHON=...")'
 	@echo 'Setting up .venv. This takes a few minutes, once.' >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,0 +1,121 @@
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rplab.experiments import data
+from rplab.experiments.cil.study import cil_eval
+from rplab.experiments.simulation import simulate
+from tests.learn.toy import ATTACKS, FEATURES, toy
+
+QUICK = ("--models", "xgboost", "--seeds", 1, "--jobs", 1)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for attack in ("hf", "vn", "none"):
+        for seed in (1, 2, 3):
+            simulate(
+                out=folder / f"{attack}-{seed}", attack=attack, nodes=9, duration=450, seed=seed
+            )
+    return folder
+
+
+@pytest.fixture
+def tables(tmp_path):
+    (folder := tmp_path / "tables").mkdir()
+    for seed, attack in enumerate(ATTACKS):
+        samples = toy(attack, seed=seed, rows=60)
+        table = pd.DataFrame(samples.x, columns=FEATURES).assign(label=samples.y)
+        table = table.rename(columns=str.upper).iloc[:, ::-1] if seed else table
+        table.to_csv(folder / f"{attack}.csv", index=False)
+    return folder
+
+
+def test_from_runs_to_a_report(runs, tmp_path, cli):
+    out = tmp_path / "out"
+    done = cli("cil-eval", runs, *QUICK, "--out", out)
+    assert done.code == 0
+    assert "Recovery %" in done.out
+    results = pd.read_csv(out / "results.csv")
+    assert results[["model", "attack", "seed"]].values.tolist() == [
+        ["xgboost", "hf", 0],
+        ["xgboost", "vn", 0],
+    ]
+    assert (results.f1_r3 > 0.8).all()
+    assert (results.f1_r2 < 0.5).all()
+    np.testing.assert_allclose(results.delta, results.f1_r3 - results.f1_r2)
+    np.testing.assert_allclose(results.gap, results.f1_r1 - results.f1_r3, atol=1e-12)
+    np.testing.assert_allclose(
+        results.forgetting, results.old_f1_before - results.old_f1_after, atol=1e-12
+    )
+
+    page = (out / "report.html").read_bytes()
+    (out / "report.html").unlink()
+    assert cli("report", out).code == 0
+    assert (out / "report.html").read_bytes() == page
+    assert b"The split is by run" in page
+
+
+def test_tables_with_an_ablation_and_a_sequence(tables, tmp_path):
+    options = {"models": ["xgboost"], "seeds": 1, "jobs": 1, "binary": True}
+    out = cil_eval(tables, tmp_path / "out", ablate=["strategy"], sequence=True, **options)
+    results, ablation = pd.read_csv(out / "results.csv"), pd.read_csv(out / "ablation.csv")
+    assert len(results) == 3
+    assert results.f1_r3.min() > 0.95
+    assert results.worst_forgetting.max() < 0.05
+    stored = ablation.groupby("value").stored_rows.mean().to_dict()
+    assert stored == {"warm-start": 0, "distillation": 0, "retrain": 2 * 0.7 * 180}
+    sequence = pd.read_csv(out / "sequence.csv")
+    assert len(sequence) == 3 * 3 * 3
+    assert sequence.query("position <= step").f1.min() > 0.9
+    assert sequence.query("position > step").f1.mean() < 0.3
+    assert "split by row" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_windows_are_reused_and_a_copied_run_counts_once(runs, tmp_path, monkeypatch):
+    first = data.load_data([runs / "hf-1"])
+    monkeypatch.setattr(data, "open_frames", None)
+    again = data.load_data([runs / "hf-1", shutil.copytree(runs / "hf-1", tmp_path / "copy")])
+    np.testing.assert_array_equal(again.samples().x, first.samples().x)
+    assert "copy is left out" in again.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["missing"], "no file or folder missing"),
+        (["hf-1", "hf-2", "none-1"], "only 'hf'"),
+        (["hf-1", "hf-2", "vn-1"], "Too few runs of 'vn'"),
+        ([".", "--attacks", "hf,dr"], "no attack 'dr'"),
+        (["--attacks", "hf,wormhole"], "Unknown attack 'wormhole'"),
+        ([".", "--models", "svm"], "Unknown model 'svm'"),
+        ([".", "--models", "xgboost", "--strategy", "ewc"], "needs a neural network"),
+        ([".", "--features", "all"], "Unknown feature set"),
+        ([".", "--ablate", "depth"], "Can't ablate 'depth'"),
+        ([".", "--paper-protocol"], "only for feature tables"),
+    ],
+)
+def test_bad_input_gets_one_message_and_no_output(words, cause, runs, tmp_path, cli, monkeypatch):
+    monkeypatch.chdir(runs)
+    failed = cli("cil-eval", *words, "--out", tmp_path / "out")
+    assert failed.code == 1
+    assert cause in failed.err.splitlines()[-1]
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_papers_protocol_repeats_its_table(shared, tmp_path):
+    options = {"models": ["xgboost"], "seeds": 5, "jobs": 1, "paper_protocol": True}
+    out = cil_eval(shared / "captures/paper", tmp_path / "out", **options)
+    means = pd.read_csv(out / "results.csv").groupby("attack").mean(numeric_only=True)
+    assert means.forgetting["dr"] > 0.2
+    published = {
+        "hf": ([0.9934, 0.9533, 0.9924], 0.03),
+        "dr": ([0.5161, 0.4615, 0.5333], 0.12),
+        "vn": ([0.9532, 0.6745, 0.9463], 0.05),
+    }
+    for attack, (scores, noise) in published.items():
+        ours = means.loc[attack, ["f1_r1", "f1_r2", "f1_r3"]].tolist()
+        assert ours == pytest.approx(scores, abs=noise)
