@@ -23,20 +23,32 @@ def _staging(path: Path) -> Path:
     return path.with_name(f".partial-{os.urandom(4).hex()}-{path.name}")
 
 
+def _check_file(path: Path, replace: bool) -> None:
+    if path.exists() and not path.is_file():
+        raise RplabError(f"{path} is a folder or a device. Name a file to write.")
+    if not replace and path.exists() and path.stat().st_size:
+        raise RplabError(f"{path} already exists. Choose another name, or pass --force.")
+
+
+@contextmanager
+def live_file(path: Path, force: bool = False) -> Iterator[Path]:
+    """Like ``atomic_file``, for an output that others read as it grows: yield ``path`` itself."""
+    _check_file(path, force)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    yield path
+
+
 @contextmanager
 def atomic_file(path: Path, force: bool = False) -> Iterator[Path]:
     """Yield a temporary path that becomes ``path`` if the block succeeds.
 
     Without ``force``, an existing file is replaced only if it is empty or has the same bytes.
     """
-    if path.exists() and not path.is_file():
-        raise RplabError(f"{path} is a folder or a device. Name a file to write.")
+    _check_file(path, replace=True)
     staged = _staging(path.resolve())
     try:
         yield staged
-        occupied = not force and path.exists() and path.stat().st_size
-        if occupied and not filecmp.cmp(staged, path, shallow=False):
-            raise RplabError(f"{path} already exists. Choose another name, or pass --force.")
+        _check_file(path, force or (path.is_file() and filecmp.cmp(staged, path, shallow=False)))
         staged.replace(path.resolve())
     finally:
         staged.unlink(missing_ok=True)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from rplab.errors import RplabError
-from rplab.outputs import atomic_file
+from rplab.outputs import atomic_file, live_file
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -38,15 +38,19 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
 
 
 @contextmanager
-def table_writer(path: Path, force: bool = False) -> Iterator[Callable[[Any], None]]:
+def table_writer(
+    path: Path, force: bool = False, live: bool = False
+) -> Iterator[Callable[[Any], None]]:
     """Yield a function that appends a chunk: an Arrow table, a DataFrame or a dict of columns.
 
-    Write at least one chunk, if only an empty one: it gives the columns.
+    Write at least one chunk, if only an empty one: it gives the columns. A ``live`` CSV is written
+    in place, so that it can be read while it grows; Parquet can't be.
     """
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".parquet"):
         raise RplabError(f"{path} must end in .csv or .parquet.")
-    with atomic_file(path, force) as staged, ExitStack() as stack:
+    live = live and suffix == ".csv"
+    with (live_file if live else atomic_file)(path, force) as staged, ExitStack() as stack:
         writer = None
 
         def append(chunk: Any) -> None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -48,6 +48,8 @@ class Detector(ABC):
 
     default_strategy: ClassVar[str] = "replay"
     uses_gradients: ClassVar[bool] = False
+    uses_peers: ClassVar[bool] = False
+    """True if it reads the graph. Other detectors are given, and store, rows without one."""
     defaults: ClassVar[Mapping[str, float]] = {}
     """The family's hyperparameters."""
 
@@ -148,6 +150,8 @@ class Detector(ABC):
         rng = np.random.default_rng([self.settings.seed, self.tasks])
         if self.settings.thin:
             samples = thin(samples, rng)
+        if not self.uses_peers:
+            samples = replace(samples, peers=samples.peers[:, :0])
         self.kinds = samples.kinds
         afresh = not self.tasks or any(strategy.restarts for strategy in self.strategies)
         self.learn(samples.detach(), rng, afresh)

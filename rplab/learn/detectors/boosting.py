@@ -23,7 +23,7 @@ MAX_STEP = 4.0
 """Bounds a leaf's Newton step. Where the old trees are sure and wrong the curvature is nearly 0, so
 the libraries' defaults would either refuse to split or overshoot without limit."""
 
-_TOLERATED_FALSE_ALARMS = 0.01
+_FALSE_ALARMS_TO_CORRECT = 5
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,8 @@ class BoostedDetector(Detector):
 
     defaults: ClassVar[Mapping[str, float]] = {
         "trees": 100,
+        "update_trees": 100,
+        "correction_trees": 20,
         "depth": 5,
         "rate": 0.15,
         "columns": 0.5,
@@ -49,7 +51,9 @@ class BoostedDetector(Detector):
     """Each class's margin before any trees: its log-odds against benign when it was first seen."""
 
     @abstractmethod
-    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+    def grow(
+        self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
+    ) -> Any:
         """Boost the logistic loss of ``offset`` + the trees' sum, for targets in [0, 1]."""
 
     @abstractmethod
@@ -80,18 +84,20 @@ class BoostedDetector(Detector):
         self.priors = np.concatenate([self.priors, np.log(counts[known:] / counts[0])])
         margins, targets = self._margins(x), np.eye(self.classes)[labels]
         if afresh:
-            columns = np.unique(labels)
+            plan = dict.fromkeys(np.unique(labels).tolist(), self.options["trees"])
         else:
             old = _softmax(margins[:, :known])
-            columns = _columns_to_update(labels[: len(new)], old[: len(new)])
+            plan = self._update_plan(labels[: len(new)], old[: len(new)].argmax(axis=1))
             for strategy in self.strategies:
                 targets = strategy.soft_targets(targets, old)
-        for column in map(int, columns[columns > 0]):
+        plan.pop(0, None)
+        for column, trees in plan.items():
             others = np.logaddexp.reduce(np.delete(margins, column, axis=1), axis=1)
-            offset = margins[:, column] - others
-            booster = self.grow(x, targets[:, column], offset, int(rng.integers(2**31)))
+            offset, seed = margins[:, column] - others, int(rng.integers(2**31))
+            booster = self.grow(x, targets[:, column], offset, int(trees), seed)
             self.stages.append(Stage(column, booster))
-            margins[:, column] += self.margin(booster, x)
+            if column != next(reversed(plan)):
+                margins[:, column] += self.margin(booster, x)
         for strategy in self.strategies:
             strategy.remember(new, rng)
 
@@ -115,6 +121,13 @@ class BoostedDetector(Detector):
             for number, column in enumerate(arrays["columns"])
         ]
 
+    def _update_plan(self, labels: NDArray[Any], verdicts: NDArray[Any]) -> dict[int, float]:
+        """Trees for each class of the new rows, and a few for old ones that misfire on them."""
+        noisy = np.flatnonzero(np.bincount(verdicts[labels == 0]) >= _FALSE_ALARMS_TO_CORRECT)
+        return dict.fromkeys(noisy.tolist(), self.options["correction_trees"]) | dict.fromkeys(
+            np.unique(labels).tolist(), self.options["update_trees"]
+        )
+
     def _margins(self, x: NDArray[np.float32]) -> NDArray[np.float64]:
         margins = np.tile(self.priors, (len(x), 1))
         for stage in self.stages:
@@ -125,10 +138,3 @@ class BoostedDetector(Detector):
 def _softmax(margins: NDArray[np.float64]) -> NDArray[np.float64]:
     odds = np.exp(margins - margins.max(axis=1, keepdims=True))
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
-def _columns_to_update(labels: NDArray[np.int64], old: NDArray[np.float64]) -> NDArray[np.int64]:
-    """The classes of the new rows, and the old classes that raise false alarms on them."""
-    verdicts = old[labels == 0].argmax(axis=1)
-    noisy = np.bincount(verdicts) > _TOLERATED_FALSE_ALARMS * len(verdicts)
-    return np.union1d(labels, np.flatnonzero(noisy))

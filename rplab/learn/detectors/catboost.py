@@ -14,11 +14,13 @@ from rplab.learn.detectors.boosting import BoostedDetector
 class CatboostDetector(BoostedDetector):
     """Symmetric trees, under ``CrossEntropy``, the loss that takes soft targets."""
 
-    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+    def grow(
+        self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
+    ) -> Any:
         booster = catboost.CatBoost(
             {
                 "loss_function": "CrossEntropy",
-                "iterations": int(self.options["trees"]),
+                "iterations": trees,
                 "learning_rate": self.options["rate"],
                 "depth": int(self.options["depth"]),
                 "rsm": self.options["columns"],

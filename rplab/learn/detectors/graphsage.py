@@ -41,6 +41,8 @@ class GraphSageDetector(NeuralDetector):
     trained together with a two-layer head. Rows without peers, as in a feature table, have N = ∅.
     """
 
+    uses_peers = True
+
     def build(self, seed: int) -> Network:
         width = int(self.options["width"])
         self._device = pick_device(self.settings.device)

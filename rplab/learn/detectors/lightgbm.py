@@ -12,7 +12,9 @@ from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
 class LightgbmDetector(BoostedDetector):
     """Leaf-wise trees, under ``cross_entropy``: ``binary`` would read any soft target as 1."""
 
-    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+    def grow(
+        self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
+    ) -> Any:
         parameters = {
             "objective": "cross_entropy",
             "boost_from_average": False,
@@ -30,7 +32,7 @@ class LightgbmDetector(BoostedDetector):
             "verbosity": -1,
         }
         data = lightgbm.Dataset(x, target, init_score=offset)
-        return lightgbm.train(parameters, data, int(self.options["trees"]))
+        return lightgbm.train(parameters, data, trees)
 
     def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(booster.predict(x, raw_score=True, num_threads=self.threads))

@@ -12,7 +12,9 @@ from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
 class XgboostDetector(BoostedDetector):
     """Histogram trees. ``xgboost.train`` takes soft targets, which ``XGBClassifier`` refuses."""
 
-    def grow(self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], seed: int) -> Any:
+    def grow(
+        self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
+    ) -> Any:
         parameters = {
             "objective": "binary:logistic",
             "base_score": 0.5,
@@ -28,7 +30,7 @@ class XgboostDetector(BoostedDetector):
         data = xgboost.QuantileDMatrix(
             x, target, base_margin=offset, max_bin=64, nthread=self.threads
         )
-        return xgboost.train(parameters, data, int(self.options["trees"]))
+        return xgboost.train(parameters, data, trees)
 
     def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(booster.inplace_predict(x, predict_type="margin"))
