@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -52,8 +53,11 @@ def gnn_eval(
     if seeds < 1:
         raise RplabError(f"seeds must be at least 1, not {seeds}.")
     paths = dataset_paths({"cic": (cic, "--cic"), "unsw": (unsw, "--unsw")})
-    asked = {
-        **{name: [str(p.resolve()) for p in ps] for name, ps in zip(_NAMES, paths, strict=True)},
+    asked: dict[str, Any] = {
+        **{
+            str(name): [str(p.resolve()) for p in ps]
+            for name, ps in zip(_NAMES, paths, strict=True)
+        },
         "methods": [method.name for method in chosen],
         "seeds": seeds,
         **asdict(settings),
@@ -61,7 +65,7 @@ def gnn_eval(
     folder = default_folder(Path("results", KIND), KIND, asked) if out is None else Path(out)
     with atomic_folder(folder, KIND, asked, force) as staged:
         own = True if settings.features == "pearson" else PAPER_COLUMNS
-        datasets = []
+        datasets: list[Dataset] = []
         for name, given in zip(_NAMES, paths, strict=True):
             progress("Reading the datasets", len(datasets), len(_NAMES))
             datasets.append(load_dataset(given, name, own=own, for_graph=True))

@@ -85,7 +85,8 @@ class Bench:
         curve_a, seconds_a = _learn_watched(first, a, tasks)
         stored_rows, stored_numbers = first.stored
 
-        sweep, trained = [], []
+        sweep: list[Row] = []
+        trained = []
         for strength in STRENGTHS.get(method.strategy, (None,)):
             learner = first.branch(strength)
             trained.append((learner, *_learn_watched(learner, b, tasks)))

@@ -92,7 +92,7 @@ def _start_times(columns: Columns) -> Numbers:
         )
     seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)
     if columns.find("sourceip") is None:
-        return seconds
+        return np.asarray(seconds)
     original = ((times.dt.year == 2017) & (times.dt.month == 7)).to_numpy(bool)
     afternoon = original & (times.dt.hour < _FIRST_WORKING_HOUR).to_numpy(bool)
     columns.count("12-hour times moved to the afternoon", afternoon)

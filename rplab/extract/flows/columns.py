@@ -16,6 +16,8 @@ from rplab.extract.flows.files import Source
 Numbers = NDArray[np.float64]
 
 _PLACEHOLDERS = ("", "-", "'-", "nan", "na", "n/a", "#n/a", "null")
+_BLANKS = pa.array(_PLACEHOLDERS)
+_GLANCE = 4096
 _REGROUPED = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
 
 
@@ -80,10 +82,14 @@ class Columns:
         return np.where(impossible, np.nan, values)
 
     def holds_text(self, key: str) -> bool:
-        """Tell by its first cells whether a column of unknown meaning has words and no number."""
-        cells = self._column(key)[:1000].cast(pa.string()).fill_null("")
-        has_words = any(cell.lower() not in _PLACEHOLDERS for cell in cells.unique().to_pylist())
-        return has_words and bool(np.isnan(self.source.to_numbers(cells)).all())
+        """Tell whether a column of unknown meaning is text: its first filled cells mostly are."""
+        column = self._column(key)
+        for start in range(0, len(column), _GLANCE):
+            cells = column[start : start + _GLANCE].cast(pa.string()).drop_null()
+            cells = cells.filter(compute.invert(compute.is_in(compute.utf8_lower(cells), _BLANKS)))
+            if len(cells):
+                return bool(np.isnan(self.source.to_numbers(cells)).mean() > 0.5)
+        return False
 
     def refusal(self, key: str, row: int, problem: str) -> RplabError:
         """Describe a cell that can't be read."""

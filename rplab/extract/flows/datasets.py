@@ -37,7 +37,7 @@ class Dataset:
     @property
     def labels(self) -> NDArray[np.int64]:
         """1 for each attack flow, 0 for each benign one."""
-        return self.table["label"].to_numpy(dtype=np.int64)
+        return np.asarray(self.table["label"], dtype=np.int64)
 
     @property
     def has_addresses(self) -> bool:

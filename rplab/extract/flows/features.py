@@ -60,7 +60,7 @@ def aligned_features(table: pd.DataFrame) -> pd.DataFrame:
     """
 
     def column(name: str) -> NDArray[np.float64]:
-        return table[name].to_numpy(dtype=np.float64, na_value=0.0)
+        return np.asarray(table[name].to_numpy(dtype=np.float64, na_value=0.0))
 
     protocol, port, duration = column("protocol"), column("dst_port"), column("duration_s")
     fwd_packets, bwd_packets = column("fwd_packets"), column("bwd_packets")

@@ -55,7 +55,7 @@ def find_files(path: Path) -> list[Path]:
 def open_sources(path: Path) -> Iterator[Source]:
     """Yield the table in a file, or each table in an archive."""
     if path.suffix.lower() != ".zip":
-        yield _source(str(path), partial(path.open, "rb"))
+        yield _source(str(path), lambda: path.open("rb"))
         return
     with _blaming(str(path)), zipfile.ZipFile(path) as archive:
         members = [name for name in archive.namelist() if _is_wanted(PurePath(name))]

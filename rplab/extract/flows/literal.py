@@ -90,4 +90,4 @@ def pearson_features(table: pd.DataFrame, train: NDArray[np.int64]) -> pd.DataFr
 def _encode(text: pd.Series, train: NDArray[np.int64]) -> NDArray[np.float64]:
     codes = pd.factorize(text, sort=True)[0]
     known = np.unique(codes[train])
-    return np.searchsorted(known, codes) / len(known)
+    return np.asarray(np.searchsorted(known, codes) / len(known))

@@ -96,7 +96,7 @@ def _read(
         table = _common_columns(columns, layout, attempted)
         for key in _own_keys(columns, layout, own):
             name = ("own_" if key in _SCHEMA_KEYS else "") + columns.names[key].strip()
-            is_text = key in TEXT_KEYS or columns.holds_text(key)
+            is_text = key.removeprefix("own") in TEXT_KEYS or columns.holds_text(key)
             cells = columns.text(key) if is_text else pd.Series(columns.numbers(key), copy=False)
             table[spellings.setdefault(plain_name(name), name)] = cells
         return table

@@ -59,4 +59,4 @@ def draw_rows(strata: ArrayLike, count: int, seed: int = 0) -> Indices:
 def _codes(values: ArrayLike) -> Indices:
     """Number the distinct values from 0, in order of first appearance."""
     series = values if isinstance(values, pd.Series) else pd.Series(np.asarray(values))
-    return pd.factorize(series, use_na_sentinel=False)[0].astype(np.int64)
+    return np.asarray(pd.factorize(series, use_na_sentinel=False)[0], dtype=np.int64)

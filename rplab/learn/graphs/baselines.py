@@ -65,7 +65,7 @@ class EResGat(nn.Module):
         neighbours = self.neighbours(ends)
 
         def gather(values: Tensor) -> Tensor:
-            return values.index_select(0, neighbours.ravel()).unflatten(0, neighbours.shape)
+            return values.index_select(0, neighbours.ravel()).view(-1, *values.shape)
 
         hidden = x
         for layer, projection in enumerate(self.projections):

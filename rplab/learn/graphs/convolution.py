@@ -11,6 +11,7 @@ class Groups:
     """A partition of rows by an integer key."""
 
     def __init__(self, keys: Tensor) -> None:
+        self.sizes: Tensor
         self.keys, self.of_row, self.sizes = keys.unique(return_inverse=True, return_counts=True)
 
     def sum(self, values: Tensor) -> Tensor:

@@ -75,8 +75,8 @@ class MomentRehearsal(Strategy):
         )
         summary: dict[str, NDArray[Any]] = {
             "label": np.array([flows.kind[group[0]] > 0 for group in groups], dtype=np.int64),
-            "mean": np.float32([flows.x[group].mean(0, np.float64) for group in groups]),
-            "deviation": np.float32([flows.x[group].std(0, np.float64) for group in groups]),
+            "mean": np.array([flows.x[group].mean(0, float) for group in groups], np.float32),
+            "deviation": np.array([flows.x[group].std(0, float) for group in groups], np.float32),
             "cluster": cells[:, 0],
             "hosts": cells[:, 1:],
             "shares": counts / counts.sum(),

@@ -1,0 +1,162 @@
+"""Times the flow reader, the group-sum convolution, and an epoch on millions of flows.
+
+python benchmarks/flows.py [FOLDER] [--only reader|convolution|scale] [--rows N]
+
+FOLDER holds files of the corrected CIC-IDS-2017. All times are CPU seconds on one thread.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+from pyarrow import csv
+
+from rplab.experiments.gnn.tasks import Corpus, scaled
+from rplab.extract.flows.datasets import load_dataset
+from rplab.extract.flows.features import ALIGNED, Scaler, aligned_features
+from rplab.extract.flows.files import find_files
+from rplab.extract.flows.graph import DST, SRC, flow_ends
+from rplab.extract.flows.reader import read_flows
+from rplab.learn.graphs.convolution import Adjacency, GroupConv
+from rplab.learn.graphs.networks import flow_network
+from rplab.learn.graphs.rows import FlowRows
+from rplab.learn.training import Schedule, learn_task
+
+DEFAULT_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "flows" / "cic_improved"
+GRAPH_FLOWS, WIDTH = 6000, 16
+
+
+def seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    """The least CPU time of several runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def tile(folder: Path, rows: int, out: Path) -> Path:
+    """Repeat the folder's flows, each time between fresh addresses, until there are `rows`."""
+    sample = pd.concat(pd.read_csv(file, dtype=str) for file in find_files(folder))
+    sample = sample.sample(frac=1, random_state=0)
+    hosts, names = pd.factorize(pd.concat([sample["Src IP"], sample["Dst IP"]]))
+    table = pa.Table.from_pandas(sample, preserve_index=False)
+    with csv.CSVWriter(
+        out, table.schema, write_options=csv.WriteOptions(quoting_style="none")
+    ) as w:
+        for number, start in enumerate(range(0, rows, len(table))):
+            fresh = range(number * len(names), (number + 1) * len(names))
+            addresses = pa.array(f"10.{n >> 16}.{n >> 8 & 255}.{n & 255}" for n in fresh)
+            for column, codes in zip(("Src IP", "Dst IP"), hosts.reshape(2, -1), strict=True):
+                place = table.schema.get_field_index(column)
+                cells = addresses.take(codes).cast(table.schema.field(place).type)
+                table = table.set_column(place, column, cells)
+            w.write_table(table[: rows - start])
+    return out
+
+
+def reader(folder: Path, rows: int) -> None:
+    """Against pandas, which only parses: it checks, repairs and converts nothing."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = tile(folder, rows // 10, Path(scratch, "flows.csv"))
+        peer = seconds(lambda: pd.read_csv(path))
+        print(f"Reading {rows // 10:,} flows        seconds   pandas / this")
+        print(f"  pandas.read_csv            {peer:8.2f}")
+        for title, own in (("the common schema", False), ("with all own columns", True)):
+            ours = seconds(lambda own=own: read_flows(path, own))
+            print(f"  {title:26} {ours:8.2f} {peer / ours:10.1f}x")
+
+
+def convolution(folder: Path, rows: int) -> None:
+    """One layer, forward and backward. PyG gets its edges free and caches their normalisation."""
+    from torch_geometric.nn import GCNConv
+
+    table = read_flows(folder).table.sample(GRAPH_FLOWS, random_state=0)
+    features = aligned_features(table)
+    x = torch.tensor(Scaler.fit(features).transform(features), requires_grad=True)
+    src, dst = torch.as_tensor(flow_ends(table))[:, [SRC, DST]].T
+    joined = ((src[:, None] == src) | (dst[:, None] == dst)).fill_diagonal_(False)
+    ours, cotangent = GroupConv(x.shape[1], WIDTH), torch.randn(len(x), WIDTH)
+
+    def run(layer: torch.nn.Module, graph: object) -> list[torch.Tensor]:
+        out = layer(x, graph)
+        weight = next(weight for weight in layer.parameters() if weight.dim() == 2)
+        return [out, *torch.autograd.grad(out, [x, weight], cotangent)]
+
+    time_ours = seconds(lambda: run(ours, Adjacency(src, dst)), 20)
+    print(f"One layer on {len(x):,} flows and {int(joined.sum()):,} edges")
+    print("                              seconds    / ours   largest difference / largest entry")
+    print(f"  group sums, graph included {time_ours:8.4f}")
+    warnings.filterwarnings("ignore", "Sparse")
+    graphs = {"edge list": joined.nonzero().T, "sparse matrix": joined.float().to_sparse_csr()}
+    for title, graph in graphs.items():
+        peer = GCNConv(x.shape[1], WIDTH, cached=True)
+        peer.lin.weight, peer.bias = ours.linear.weight, ours.linear.bias
+        pairs = zip(run(peer, graph), run(ours, Adjacency(src, dst)), strict=True)
+        value, *slopes = [((a - b).abs().max() / a.abs().max()).item() for a, b in pairs]
+        taken = seconds(lambda peer=peer, graph=graph: run(peer, graph))
+        print(
+            f"  GCNConv, {title:17} {taken:8.4f} {taken / time_ours:8.0f}x"
+            f"   values {value:.1e}, gradients {max(slopes):.1e}"
+        )
+
+
+def load_and_train(path: Path) -> None:
+    """In a process of its own, so that its peak memory is this job's."""
+    torch.set_num_threads(1)
+    start = time.process_time()
+    table = load_dataset(path, "cic", for_graph=True).table
+    [task] = scaled([Corpus("cic", table, ALIGNED).task(0, "aligned")])
+    rows = FlowRows.concat(task.parts)
+    loading = time.process_time() - start
+    network, rng = flow_network("gcn", len(ALIGNED)), np.random.default_rng(0)
+    batched, whole = (
+        seconds(lambda size=size: learn_task(network, rows, [], Schedule(1, size), rng))
+        for size in (512, None)
+    )
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    gigabytes = peak / 1e9 * (1 if sys.platform == "darwin" else 1024)
+    print(f"  {len(rows):9,} {loading:8.1f} {batched:12.1f} {whole:14.2f} {gigabytes:9.1f}")
+
+
+def scale(folder: Path, rows: int) -> None:
+    """Load, de-duplicate, split and scale tiled flows, and train EL-GNN's network on them all."""
+    print("      flows  load, s   epoch of 512s   whole graph, s   peak GB", flush=True)
+    for count in (rows // 10, rows):
+        with tempfile.TemporaryDirectory() as scratch:
+            path = tile(folder, count, Path(scratch, "flows.csv"))
+            job = multiprocessing.get_context("spawn").Process(target=load_and_train, args=(path,))
+            job.start()
+            job.join()
+
+
+def main() -> None:
+    # The convolution comes last: a child's peak memory starts from its parent's.
+    parts = {part.__name__: part for part in (scale, reader, convolution)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
+    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--rows", type=int, default=2_800_000)
+    options = parser.parse_args()
+    if not options.folder.exists():
+        print("Skipped: name a folder with files of the corrected CIC-IDS-2017.")
+        return
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    for name in [options.only] if options.only else parts:
+        parts[name](options.folder, options.rows)
+
+
+if __name__ == "__main__":
+    main()

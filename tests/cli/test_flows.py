@@ -1,0 +1,34 @@
+import pandas as pd
+import pytest
+
+from rplab.extract.flows.reader import read_flows
+from tests.flowfiles import write_cic, write_unsw
+
+
+@pytest.mark.parametrize("name", ["all.csv", "all.parquet"])
+def test_mixed_layouts_make_one_table_that_reads_back(cli, tmp_path, name):
+    files = [write_cic(tmp_path / "a.csv", 20)]
+    files += [write_unsw(tmp_path / copy, 30) for copy in ("b.csv", "c.csv")]
+    expected = read_flows(files, own=True).table
+    for _ in range(2):  # The second run doesn't take its own output for input.
+        done = cli("flows", tmp_path, "--out", tmp_path / name)
+        assert "Wrote 80 flows" in done.out
+    pd.testing.assert_frame_equal(read_flows(tmp_path / name, own=True).table, expected)
+
+
+def test_it_says_what_it_repaired_and_what_makes_no_graph(cli, tmp_path):
+    cells = pd.read_csv(write_unsw(tmp_path / "raw.csv", 10)).iloc[:, 4:]
+    cells.loc[0, "dur"] = -1
+    cells.to_csv(tmp_path / "set.csv", index=False)
+    done = cli("flows", tmp_path / "set.csv", "--no-own", "--out", tmp_path / "out.csv")
+    assert "negative durations or counts set to 0: 1" in done.out
+    assert "unsw45 rows have no addresses, so they can't make a graph" in done.out
+    assert pd.read_csv(tmp_path / "out.csv").shape == (10, 16)
+
+
+def test_a_refusal_writes_nothing_and_overwrites_nothing(cli, tmp_path):
+    source = write_cic(tmp_path / "cic.csv", 10)
+    before = source.read_bytes()
+    assert "already exists" in cli("flows", source, "--out", source).err
+    assert "doesn't exist" in cli("flows", tmp_path / "no.csv", "--out", tmp_path / "out.csv").err
+    assert (list(tmp_path.iterdir()), source.read_bytes()) == ([source], before)
