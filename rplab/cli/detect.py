@@ -1,0 +1,69 @@
+"""``rplab detect``."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rplab.cli.common import Device, Force, OutFile, print_table, show_progress
+
+_ALERTS_SHOWN = 50
+
+
+def detect(
+    model: Annotated[Path, typer.Argument(help="A model folder of train or transfer-eval.")],
+    path: Annotated[
+        Path,
+        typer.Argument(
+            help="A capture, a Wireshark CSV export, a run, a feature table, a folder of these, "
+            "or - for standard input."
+        ),
+    ],
+    out: OutFile,
+    alerts: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE",
+            help="Write the alerts too: a .csv or .parquet table, or JSON Lines to a .jsonl file "
+            "or to - for standard output. Can be repeated.",
+        ),
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading as the capture grows, until Ctrl-C.")
+    ] = False,
+    device: Device = "auto",
+    force: Force = False,
+) -> None:
+    """Score each window of a capture, and group the malicious ones into alerts."""
+    from rplab.experiments.loop import detection
+    from rplab.experiments.loop.schema import in_words
+    from rplab.experiments.loop.writers import STANDARD_OUTPUT
+
+    with show_progress() as progress:
+        result = detection.detect(
+            model,
+            path,
+            out,
+            alerts=alerts or [],
+            follow=follow,
+            device=device,
+            force=force,
+            tell=lambda message: typer.echo(message, err=True),
+            progress=progress,
+        )
+    for note in result.notes:
+        typer.echo(f"Note: {note}", err=True)
+    piped, found = STANDARD_OUTPUT in (alerts or []), result.alerts
+    if found and not piped:
+        header = ("Run", "Node", "Attack", "Start", "End", "Windows", "What stood out")
+        rows = (
+            (a.run, a.node, a.attack, a.start, a.end, a.windows, in_words(a.features))
+            for a in found[:_ALERTS_SHOWN]
+        )
+        print_table(header, rows)
+    summary = f"Wrote {result.rows:,} rows to {out}, of which {result.malicious:,} are malicious."
+    if found is not None:
+        summary += f" Alerts: {len(found) or 'none'}."
+        if len(found) > _ALERTS_SHOWN and not alerts:
+            summary += " --alerts FILE lists them all."
+    typer.echo(summary, err=piped)

@@ -1,0 +1,1 @@
+"""Running a detector: train, detect, discover, update and roll back."""

@@ -1,0 +1,208 @@
+"""``rplab discover``: the windows most worth labelling, as a table to fill in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rplab.errors import RplabError
+from rplab.experiments.loop.labelling import question_id
+from rplab.experiments.loop.pools import Survey, store_survey
+from rplab.experiments.loop.schema import load_model
+from rplab.experiments.loop.sources import Chunk, content_of, find_sources, read_chunks
+from rplab.experiments.loop.training import Paths, as_paths, for_detector
+from rplab.experiments.loop.writers import check_outputs
+from rplab.extract.samples import Samples
+from rplab.learn.discovery import Findings, Novelty, find
+from rplab.learn.spreading import Pool
+from rplab.learn.versions import Model, ModelFolder
+from rplab.progress import Progress, quiet
+from rplab.tables import table_writer
+
+POOL_ROWS = 50_000
+"""The most rows that are kept. Beyond that, a row's chance grows with its novelty."""
+_FAMILIAR = 0.5  # Rows of less novelty all have the same chance.
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """Windows that are new in the same way."""
+
+    number: int
+    rows: int
+    nodes: int
+    novelty: float
+    """The median over its rows. Known traffic is mostly below 1."""
+    features: list[str]
+    """What stands out from benign traffic."""
+    questions: int
+
+
+@dataclass(frozen=True)
+class Discovery:
+    """What ``discover`` found."""
+
+    rows: int
+    questions: int
+    clusters: list[Cluster]
+    """Those that are asked about, in order of their total novelty."""
+    notes: list[str]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    """Rows that may be asked about, and what is known of each."""
+
+    samples: Samples
+    columns: dict[str, NDArray[Any]]
+
+    @staticmethod
+    def join(parts: list["_Rows"]) -> "_Rows":
+        """The ``POOL_ROWS`` rows with the lowest tickets, in their order."""
+        columns = {k: np.concatenate([p.columns[k] for p in parts]) for k in parts[0].columns}
+        kept = np.sort(np.argsort(columns["ticket"])[:POOL_ROWS])
+        samples = Samples.concat([part.samples for part in parts]).take(kept).detach()
+        return _Rows(samples, {name: column[kept] for name, column in columns.items()})
+
+
+def discover(
+    model: str | Path,
+    paths: Paths,
+    out: str | Path,
+    *,
+    count: int = 50,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+    progress: Progress = quiet,
+) -> Discovery:
+    """Write at most ``count`` rows to ask about, with empty ``label`` and ``attack`` columns.
+
+    ``paths`` are anything that ``detect`` takes, and no label of theirs is read. The rows around
+    the questions are kept in the model folder, for ``update`` to spread the answers over.
+    """
+    folder, out, rng = ModelFolder(model), Path(out), np.random.default_rng(seed)
+    current, notes = load_model(folder, device), list[str]()
+    sources = {
+        source.resolve(): (name, source)
+        for path in as_paths(paths)
+        for name, source in find_sources(path).items()
+    }
+    if not sources:
+        raise RplabError("Name some captures, runs or feature tables to look through.")
+    check_outputs([out], [*sources], refuse_used=False)
+    with table_writer(out, force) as write:
+        novelty, parts, total = Novelty(current), list[_Rows](), 0
+        tracks: dict[tuple[int, str, str], int] = {}
+        for number, run, chunk in _chunks([*sources.values()], current, notes, progress):
+            keys = ((number, run, node) for node in chunk.node_names)
+            track = np.array([tracks.setdefault(key, len(tracks)) for key in keys])[chunk.node]
+            parts.append(_measure(chunk, track, current, novelty, rng))
+            total += len(track)
+            if sum(len(part.samples) for part in parts) > 2 * POOL_ROWS:
+                parts = [_Rows.join(parts)]
+        rows = _Rows.join(parts)
+        found = find(rows.columns["departure"], count, rng)
+        contents = [content_of(source) for _, source in sources.values()]
+        key, content = _survey(rows, found, [*tracks], contents).pack()
+        write(_questions(key, rows, found, [*tracks], [*sources], current))
+        if len(found.questions):
+            store_survey(folder.path, key, content)
+    return Discovery(total, len(found.questions), _clusters(rows, found, current), notes)
+
+
+def _chunks(
+    sources: list[tuple[str, Path]], model: Model, notes: list[str], progress: Progress
+) -> Iterator[tuple[int, str, Chunk]]:
+    for number, (name, source) in enumerate(sources):
+        for chunk in read_chunks(source, model, notes):
+            if len(chunk.samples):
+                yield number, chunk.run or name, chunk
+        progress("Reading", number + 1, len(sources))
+
+
+def _measure(
+    chunk: Chunk, track: NDArray[np.int64], model: Model, novelty: Novelty, rng: np.random.Generator
+) -> _Rows:
+    samples = for_detector(chunk.samples, model.detector).detach()
+    scores = model.detector.score(samples)
+    departures = novelty.departures(samples, scores)
+    lengths = np.linalg.norm(departures, axis=1)
+    columns = {
+        "track": track,
+        "time": chunk.time.astype(np.float64),
+        "row": np.zeros(len(track), np.int64) if chunk.row is None else chunk.row,
+        "score": scores,
+        "departure": departures,
+        "novelty": lengths.astype(np.float64),
+        "ticket": rng.exponential(size=len(track)) / np.maximum(lengths, _FAMILIAR) ** 2,
+    }
+    return _Rows(samples, columns)
+
+
+def _survey(
+    rows: _Rows, found: Findings, tracks: list[tuple[int, str, str]], contents: list[str]
+) -> Survey:
+    track, time = rows.columns["track"], rows.columns["time"]
+    placed = np.array([bool(node) for *_, node in tracks])[track] & np.isfinite(time)
+    alone = len(tracks) + np.arange(len(track))
+    pool = Pool(rows.samples, np.where(placed, track, alone), np.where(placed, time, 0))
+    source = np.array([number for number, *_ in tracks])[track]
+    return Survey(pool, source, contents, found.questions, found.cluster[found.questions])
+
+
+def _questions(
+    key: str,
+    rows: _Rows,
+    found: Findings,
+    tracks: list[tuple[int, str, str]],
+    paths: list[Path],
+    model: Model,
+) -> pa.Table:
+    """The table to fill in, by run, node and time, so that each node is looked up once."""
+    about = {name: column[found.questions] for name, column in rows.columns.items()}
+    places = [tracks[track] for track in about["track"]]
+    standouts = map(model.atlas.standouts, rows.samples.take(found.questions).x)
+    texts = {
+        "id": [question_id(key, number) for number in range(len(places))],
+        "run": [run for _, run, _ in places],
+        "node": [node for *_, node in places],
+        "features": [" ".join(names) for names in standouts],
+        "path": [str(paths[number]) for number, *_ in places],
+    }
+    text = {name: pa.array(cells, pa.string()) for name, cells in texts.items()}
+    whole = (about["time"] == np.floor(about["time"])).all()
+    columns = {
+        "id": text["id"],
+        "run": text["run"],
+        "time": pa.array(
+            about["time"].astype(np.int64) if whole else about["time"], from_pandas=True
+        ),
+        "node": text["node"],
+        **({"row": about["row"]} if about["row"].any() else {}),
+        "label": pa.nulls(len(places), pa.int8()),
+        "attack": pa.nulls(len(places), pa.string()),
+        "cluster": found.cluster[found.questions],
+        "stands_for": found.stands_for,
+        "novelty": about["novelty"].round(1),
+        "score": about["score"].round(2),
+        "features": text["features"],
+        "path": text["path"],
+    }
+    return pa.table(columns).take(np.lexsort((about["row"], about["time"], about["track"])))
+
+
+def _clusters(rows: _Rows, found: Findings, model: Model) -> list[Cluster]:
+    clusters = []
+    numbers, questions = np.unique(found.cluster[found.questions], return_counts=True)
+    for number, asked in zip(numbers.tolist(), questions.tolist(), strict=True):
+        members = found.cluster == number
+        nodes = len(np.unique(rows.columns["track"][members]))
+        novelty = float(np.median(rows.columns["novelty"][members]))
+        features = model.atlas.standouts(rows.samples.take(members).x.mean(axis=0))
+        clusters.append(Cluster(number, int(members.sum()), nodes, novelty, features, asked))
+    return clusters

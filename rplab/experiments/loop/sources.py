@@ -1,0 +1,185 @@
+"""Rows to score, chunk by chunk, from captures and feature tables. None needs labels."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from rplab.cache import digest
+from rplab.errors import RplabError
+from rplab.experiments.extraction import find_captures
+from rplab.experiments.loop.schema import feature_set, find_columns, listed
+from rplab.extract.captures.sources import find_capture, open_frames
+from rplab.extract.delimited import Layout, find_layout, plain_name, read_batches
+from rplab.extract.feature_tables import SUFFIXES, cell_numbers, feature_table_files
+from rplab.extract.features import feature_names
+from rplab.extract.frames import FrameStream
+from rplab.extract.samples import Samples
+from rplab.extract.windows import Windows, windows_from_frames
+from rplab.learn.versions import Model
+from rplab.progress import Progress, quiet
+
+_TIME_COLUMN = re.compile(r"time|timestamp|seconds?")
+_NODE_COLUMN = re.compile(r"(node|src|source|sender)(id|ip|addr|address)?")
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    """Consecutive rows of one recording. The peers of its samples reach into earlier chunks."""
+
+    samples: Samples
+    time: NDArray[np.int64] | NDArray[np.float64]
+    """Seconds. NaN in a table that gives none."""
+    node: NDArray[np.int32]
+    """An index into ``node_names``. In a table that names no nodes, all are named ""."""
+    node_names: Sequence[str]
+    run: str | None = None
+    """The recording, where a table has a ``run`` column."""
+    row: NDArray[np.int64] | None = None
+    """Each row's number in its table, from 1. None for a capture."""
+
+
+def find_sources(path: Path) -> dict[str, Path]:
+    """The captures, or failing those the feature tables, that ``path`` stands for, by name."""
+    try:
+        found = find_captures(path)
+    except RplabError:
+        if not (found := feature_table_files(path)):
+            raise RplabError(f"{path} holds no run, capture or feature table.") from None
+    if found == [path]:
+        return {path.resolve().name: path}
+    return {source.relative_to(path).as_posix(): source for source in found}
+
+
+def content_of(source: Path) -> str:
+    """A digest of a source's bytes. A pipe can't be read twice, so it has none."""
+    file = find_capture(source)
+    return digest(file) if file.is_file() else ""
+
+
+def is_table(path: Path, model: Model) -> bool:
+    """Whether a source is a feature table. A Wireshark export is a CSV file too, but is none."""
+    name = path.name.lower()
+    if not (path.is_file() and name.endswith(SUFFIXES)):
+        return False
+    if name.endswith(".parquet") or model.record["feature_set"] is None:
+        return True
+    ours = {plain_name(feature) for feature in feature_names("rpl")}
+    return any(plain_name(column) in ours for column in find_layout(path).columns)
+
+
+def read_chunks(
+    path: Path,
+    model: Model,
+    notes: list[str],
+    *,
+    follow: bool = False,
+    adapt: Callable[[FrameStream], None] | None = None,
+    progress: Progress = quiet,
+) -> Iterator[Chunk]:
+    """Yield one source's rows with the model's features. ``adapt`` may wrap a capture's frames."""
+    features = model.detector.features
+    if is_table(path, model):
+        if follow:
+            raise RplabError(f"{path} is a feature table. Only captures can be followed.")
+        yield from _table_chunks(path, features, notes)
+        return
+    extracted = feature_set(model, path)
+    stream = open_frames(path, follow=follow, progress=progress)
+    if missing := [n for n in features if n not in feature_names(extracted, stream.fields)]:
+        raise RplabError(
+            f"{stream.name} lacks the columns for these features of the model: {listed(missing)}. "
+            "Use the capture itself, or a model that was trained on such exports."
+        )
+    if adapt:
+        adapt(stream)
+    context, rows = _Context(features), 0
+    for windows in windows_from_frames(stream, extracted):
+        rows += len(windows)
+        samples = context.samples(windows.select(features))
+        yield Chunk(samples, windows.time, windows.node, windows.node_names)
+    why = stream.why_no_rpl()
+    if not rows or (why and 2 * stream.undecoded.total() > stream.kinds.total()):
+        raise RplabError(why or f"No frame of {stream.name} names its sender.")
+    notes += [f"{stream.name}: {note}" for note in stream.notes]
+    if why:
+        notes.append(f"{why} Most attacks can't be seen without them.")
+    elif stream.undecoded:
+        notes.append(f"{stream.name} has undecoded frames: {stream.undecoded_summary()}.")
+
+
+class _Context:
+    """Each node's latest window. No other window of an earlier chunk can be a peer."""
+
+    def __init__(self, features: tuple[str, ...]) -> None:
+        self._number = np.empty(0, np.int64)
+        self._node = np.empty(0, np.int32)
+        self._x = np.empty((0, len(features)), np.float32)
+
+    def samples(self, windows: Windows) -> Samples:
+        """The windows as samples, in a table that starts with the earlier windows they may need."""
+        number = np.concatenate([self._number, windows.first_row + np.arange(len(windows))])
+        node = np.concatenate([self._node, windows.node])
+        x = np.concatenate([self._x, windows.features])
+        own = np.arange(len(self._number), len(number))
+        peers = np.full((len(number), windows.peers.shape[1]), -1)
+        peers[own] = np.where(windows.peers >= 0, np.searchsorted(number, windows.peers), -1)
+        latest = np.sort(len(node) - 1 - np.unique(node[::-1], return_index=True)[1])
+        self._number, self._node, self._x = number[latest], node[latest], x[latest]
+        return Samples.of(windows.feature_names, x, peers=peers).take(own)
+
+
+def _table_chunks(path: Path, features: tuple[str, ...], notes: list[str]) -> Iterator[Chunk]:
+    layout, batches = _open_table(path, features)
+    columns = find_columns(features, layout.columns, path)
+    plain = [plain_name(name) for name in layout.columns]
+    time_at, node_at, run_at = (
+        next((at for at, name in enumerate(plain) if re.fullmatch(pattern, name)), None)
+        for pattern in (_TIME_COLUMN, _NODE_COLUMN, "run")
+    )
+    done = unreadable = 0
+    for batch in filter(len, batches):
+        with np.errstate(over="ignore"):
+            x = np.array([cell_numbers(batch[at], layout) for at in columns], np.float32).T
+        unreadable += np.count_nonzero(~np.isfinite(x))
+        samples = Samples.of(features, np.where(np.isfinite(x), x, 0))
+        time = np.full(len(x), np.nan) if time_at is None else cell_numbers(batch[time_at], layout)
+        (node, nodes), (run, runs) = _texts(batch, node_at), _texts(batch, run_at)
+        for rows in np.split(np.arange(len(x)), np.flatnonzero(np.diff(run)) + 1):
+            name = None if run_at is None else runs[run[rows[0]]]
+            yield Chunk(samples.take(rows), time[rows], node[rows], nodes, name, done + rows + 1)
+        done += len(x)
+    if not done:
+        raise RplabError(f"{path} has no rows.")
+    if unreadable:
+        notes.append(f"{path} has {unreadable:,} unreadable cells, which are read as 0.")
+
+
+def _open_table(path: Path, features: Sequence[str]) -> tuple[Layout, Iterator[pa.RecordBatch]]:
+    if path.suffix.lower() != ".parquet":
+        wanted = set(map(plain_name, features))
+        layout = find_layout(
+            path,
+            lambda cells: not wanted.isdisjoint(map(plain_name, cells)),
+            f"has no header row with the model's features: {listed(features)}",
+        )
+        return layout, read_batches(path, layout)
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(path)
+    except pa.ArrowException as error:
+        raise RplabError(f"{path} is no readable Parquet file ({error}).") from None
+    return Layout(str(path), ",", ".", tuple(file.schema_arrow.names), 0, 0), file.iter_batches()
+
+
+def _texts(batch: pa.RecordBatch, at: int | None) -> tuple[NDArray[np.int32], list[str]]:
+    """A column as codes and the texts that they stand for."""
+    if at is None:
+        return np.zeros(len(batch), np.int32), [""]
+    coded = batch[at].cast(pa.string()).fill_null("").dictionary_encode()
+    return coded.indices.to_numpy(), coded.dictionary.to_pylist()

@@ -1,0 +1,136 @@
+"""``rplab train``: the first version of a model."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rplab.cache import digest
+from rplab.errors import RplabError
+from rplab.experiments.data import load_data
+from rplab.experiments.loop.schema import schema_of
+from rplab.extract.features import feature_names
+from rplab.extract.samples import Samples
+from rplab.learn.atlas import Atlas
+from rplab.learn.detectors import DETECTORS
+from rplab.learn.detectors.base import Detector, Settings
+from rplab.learn.holdback import hold_back
+from rplab.learn.versions import Model, ModelFolder
+from rplab.outputs import atomic_folder, check_folder
+from rplab.progress import Progress, quiet
+
+Paths = str | Path | Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class Training:
+    """What ``train`` made."""
+
+    folder: Path
+    version: int
+    family: str
+    rows: dict[str, int]
+    """The rows given, by class. Benign rows are "none"."""
+    held_back: int
+    notes: list[str]
+
+
+def train(
+    data: Paths,
+    out: str | Path,
+    *,
+    model: str = "xgboost",
+    features: str = "rpl",
+    strategy: str | None = None,
+    memory: int = Settings.memory,
+    seed: int = 0,
+    device: str = "auto",
+    force: bool = False,
+    progress: Progress = quiet,
+) -> Training:
+    """Train a detector and save it as a model folder.
+
+    Args:
+        data: Runs, labelled captures, feature tables and folders of them. An empty list stands
+            for the default campaign.
+        out: The model folder. With ``force`` it may hold another model, which stays as an earlier
+            version.
+        model: The detector family.
+        features: The feature set to extract from captures.
+        strategy: How later updates keep old attacks, by default the family's own way.
+        memory: The most exemplars that the strategy keeps.
+    """
+    folder, family, paths = ModelFolder(out), DETECTORS.resolve(model), as_paths(data)
+    feature_names(features)  # refuses an unknown set
+    settings = Settings(seed=seed, strategy=strategy, memory=memory, device=device)
+    request = {"data": [str(path.resolve()) for path in paths], "model": family}
+    request |= {"features": features, **asdict(replace(settings, device="auto"))}
+    _holds_model(folder, request, force)
+    detector = DETECTORS[family](settings)
+    if not paths:
+        from rplab.experiments.campaigns.default import default_runs
+
+        paths = default_runs(progress=progress)
+    loaded = load_data(paths, features, progress=progress)
+    samples = for_detector(loaded.samples(), detector)
+
+    progress("Training", 0, 1)
+    rng = np.random.default_rng(seed)
+    training, held = hold_back(samples, rng)
+    detector.fit(training)
+    record = record_of("train", samples, [one.name for one in loaded.recordings])
+    record |= {**schema_of(samples.features), "request": digest(repr(request))}
+    trained = Model(family, detector, held, Atlas.of(training, rng), record)
+    if _holds_model(folder, request, force):
+        with folder.locked():
+            _holds_model(folder, request, force)  # An update may have come first.
+            version = folder.commit(trained)
+    elif folder.path.exists():
+        version = folder.commit(trained, first=True)
+    else:
+        with atomic_folder(folder.path, "model", {}) as staged:
+            version = ModelFolder(staged).commit(trained, first=True)
+    progress("Training", 1, 1)
+    unused = len(samples) - len(training)
+    return Training(folder.path, version, family, record["rows"], unused, loaded.notes)
+
+
+def as_paths(paths: Paths) -> list[Path]:
+    """One path or several, as a list."""
+    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
+
+
+def for_detector(samples: Samples, detector: Detector) -> Samples:
+    """The rows, without their peers unless the detector reads them. Peers take room to store."""
+    if getattr(detector, "uses_peers", True):
+        return samples
+    return replace(samples, peers=samples.peers[:, :0])
+
+
+def record_of(command: str, samples: Samples, sources: Sequence[str]) -> dict[str, Any]:
+    """When and from what a version was made."""
+    counts = np.bincount(samples.kind, minlength=len(samples.kinds)).tolist()
+    return {
+        "command": command,
+        "made": datetime.now(UTC).isoformat(timespec="seconds"),
+        "rows": {name: count for name, count in zip(samples.kinds, counts, strict=True) if count},
+        "data": list(sources),
+    }
+
+
+def _holds_model(folder: ModelFolder, request: dict[str, Any], force: bool) -> bool:
+    """Whether the new model joins one that is there. Refuses to displace anything unasked."""
+    try:
+        current, _ = folder.index()
+    except RplabError:
+        check_folder(folder.path, "train", request, force)
+        return False
+    if not force and folder.record(current).get("request") != digest(repr(request)):
+        raise RplabError(
+            f"{folder.path} already holds another model. Choose another folder, teach this one "
+            "with 'rplab update', or pass --force to put the new model in front of it."
+        )
+    return True

@@ -1,0 +1,168 @@
+"""``rplab update`` and ``rplab rollback``: a model's next version, and the way back."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.errors import RplabError
+from rplab.experiments.data import load_data
+from rplab.experiments.loop.labelling import learn_labels
+from rplab.experiments.loop.schema import feature_set, in_columns, load_model
+from rplab.experiments.loop.training import Paths, as_paths, for_detector, record_of
+from rplab.extract.samples import Samples
+from rplab.learn.atlas import Atlas
+from rplab.learn.detectors.base import THRESHOLD, Detector
+from rplab.learn.holdback import Change, HeldBack, compare, hold_back
+from rplab.learn.strategies import STRATEGIES, strategy_names
+from rplab.learn.versions import Model, ModelFolder
+from rplab.progress import Progress, quiet
+
+TOLERANCE = 0.02
+"""How much F1 an old attack may lose on the held-back rows."""
+
+
+@dataclass(frozen=True)
+class Update:
+    """What ``update`` did."""
+
+    version: int
+    parent: int
+    rows: dict[str, int]
+    """The new rows, by class. Benign rows are "none"."""
+    old: list[Change]
+    """The check: each attack on the rows that earlier versions held back."""
+    new: list[Change]
+    """Each attack on the rows held back from the new data."""
+    notes: list[str]
+
+
+class Forgetting(RplabError):
+    """An update was refused. ``old`` says how each old attack would have fared."""
+
+    def __init__(self, message: str, old: list[Change]) -> None:
+        super().__init__(message)
+        self.old = old
+
+
+def update(
+    model: str | Path,
+    data: Paths = (),
+    *,
+    labels: str | Path | None = None,
+    strategy: str | None = None,
+    tolerance: float = TOLERANCE,
+    device: str = "auto",
+    progress: Progress = quiet,
+) -> Update:
+    """Teach a model from labelled ``data``, from a filled-in file of ``discover``, or from both.
+
+    The result becomes the current version, unless an old attack loses more than ``tolerance`` of F1
+    on the held-back rows: then ``Forgetting`` is raised and nothing changes. ``strategy`` replaces
+    the model's own from this version on. An update waits for any other of the same model.
+    """
+    folder, paths = ModelFolder(model), as_paths(data)
+    if not paths and labels is None:
+        raise RplabError("There is nothing to learn from. Give labelled data, or --labels FILE.")
+    folder.index()  # refuses what is no model, before a lock file is made in it
+    with folder.locked(partial(progress, "Waiting for another update", 0, 1)):
+        old = load_model(folder, device)
+        detector = old.detector
+        if strategy is not None:
+            _change_strategy(detector, strategy)
+        samples, sources, notes = _new_rows(folder, old, paths, labels, progress)
+
+        progress("Updating", 0, 1)
+        rng = np.random.default_rng([detector.settings.seed, detector.tasks])
+        training, held = hold_back(for_detector(samples, detector), rng, old.held_back)
+        checks = (old.held_back, held)
+        before = [_verdicts(detector, rows) for rows in checks]
+        detector.update(training)
+        on_old, on_new = (
+            compare(rows, verdicts, _verdicts(detector, rows))
+            for rows, verdicts in zip(checks, before, strict=True)
+        )
+        _refuse_forgetting(on_old, tolerance, old)
+
+        record = {key: old.record[key] for key in ("feature_set", "feature_version")}
+        record |= record_of("update", samples, sources)
+        held, atlas = old.held_back.extended(held, rng), Atlas.of(training, rng, old.atlas)
+        version = folder.commit(Model(old.family, detector, held, atlas, record))
+        progress("Updating", 1, 1)
+    return Update(version, old.version, record["rows"], on_old, on_new, notes)
+
+
+def rollback(model: str | Path, to: int | None = None) -> int:
+    """Make current the version that the current one came from, or version ``to``. Returns it.
+
+    No version is deleted, so ``to`` also undoes a rollback. The current version may be damaged.
+    """
+    folder = ModelFolder(model)
+    folder.index()
+    with folder.locked():
+        current, entries = folder.index()
+        version = entries[current].parent if to is None else to
+        if version is None:
+            raise RplabError(f"{folder.path} is at version {current}, which has none before it.")
+        folder.switch(version)
+    return version
+
+
+def _new_rows(
+    folder: ModelFolder,
+    model: Model,
+    paths: list[Path],
+    labels: str | Path | None,
+    progress: Progress,
+) -> tuple[Samples, list[str], list[str]]:
+    """The rows to learn from, the names of their sources, and notes for the user."""
+    parts, sources, notes = list[Samples](), list[str](), list[str]()
+    if labels is not None:
+        lesson = learn_labels(Path(labels), paths, folder.path, model)
+        parts, paths, notes, sources = (
+            lesson.samples,
+            lesson.data,
+            lesson.notes,
+            [Path(labels).name],
+        )
+    if paths:
+        loaded = load_data(paths, model.record["feature_set"] or "rpl", progress=progress)
+        for recording in loaded.recordings:
+            if recording.node is not None:
+                feature_set(model, recording.name)
+            parts.append(in_columns(recording.samples, model.detector.features, recording.name))
+            sources.append(recording.name)
+        notes += loaded.notes
+    return Samples.concat(parts), sources, notes
+
+
+def _change_strategy(detector: Detector, strategy: str) -> None:
+    """A strategy can be dropped at any time, but added only if it needs nothing from the past."""
+    own = dict(zip(strategy_names(detector.strategy), detector.strategies, strict=True))
+    names = strategy_names(strategy)
+    for name in names:
+        kind = STRATEGIES[name]
+        if name not in own and (kind.keeps_rows or kind.needs_gradients):
+            raise RplabError(
+                f"This model was trained for '{detector.strategy}', and has kept nothing for "
+                f"'{name}'. Choose that with 'rplab train --strategy'."
+            )
+    detector.strategies = [own[name] if name in own else STRATEGIES[name]() for name in names]
+    detector.strategy = "+".join(names)
+
+
+def _verdicts(detector: Detector, held: HeldBack) -> NDArray[np.bool_]:
+    return detector.score(held.samples) >= THRESHOLD
+
+
+def _refuse_forgetting(changes: list[Change], tolerance: float, old: Model) -> None:
+    if lost := [change for change in changes if change.forgets(tolerance)]:
+        losses = ", ".join(f"{c.attack} from {c.before:.3f} to {c.after:.3f}" for c in lost)
+        raise Forgetting(
+            f"The update is refused, because it forgets. On held-back rows F1 would fall: "
+            f"{losses}. The model stays at version {old.version}. Check the new labels, add some "
+            "old runs to the data, or allow the loss with --tolerance.",
+            changes,
+        )
