@@ -80,10 +80,20 @@ class Engine:
         if self.is_embedded:
             from rplab.simulations.embedded import engine as embedded
 
-            return embedded.run(scenario, folder / CAPTURE_FILE, progress)
+            details = embedded.run(scenario, folder / CAPTURE_FILE, progress)
+            del details["compiled"]  # It changes no byte, and may differ between workers.
+            return details
         from rplab.contiki import engine
 
         return engine.run(scenario, folder, self._cooja_options(), progress)
+
+    def as_run(self, scenario: Scenario, details: dict[str, Any]) -> Scenario:
+        """The scenario with what the firmware settled, such as its stack, given `run`'s answer."""
+        if self.is_embedded:
+            return scenario
+        from rplab.contiki import engine
+
+        return engine.as_run(scenario, details)
 
     def csc_layout(self) -> dict[str, Any]:
         """The positions and radio of the `.csc`, as scenario settings."""

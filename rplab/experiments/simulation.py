@@ -15,7 +15,7 @@ from rplab.outputs import PROVENANCE, atomic_folder, default_folder, holds, read
 from rplab.progress import Progress, quiet
 from rplab.simulations.attacks import ATTACKS
 from rplab.simulations.plans import build_scenario
-from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE, Run
+from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE, Run, load_run
 from rplab.simulations.scenario import Scenario
 
 KIND = "simulation"
@@ -69,7 +69,7 @@ def simulate(
     if force or not is_finished(folder, resolved, chosen, chosen.fingerprint()):
         with run_folder(folder, resolved, chosen, force) as staged:
             fill_run(staged, resolved, chosen, progress)
-    return Run(folder, folder / CAPTURE_FILE, resolved)
+    return load_run(folder)
 
 
 def describe(scenario: Scenario) -> str:
@@ -111,7 +111,7 @@ def cached_run(scenario: Scenario, engine: Engine, progress: Progress = quiet) -
     if not is_finished(folder, scenario, engine, fingerprint):
         with run_folder(folder, scenario, engine, force=True) as staged:
             fill_run(staged, scenario, engine, progress)
-    return Run(folder, folder / CAPTURE_FILE, scenario)
+    return load_run(folder)
 
 
 def cache_place(name: str, scenario: Scenario, engine: Engine, fingerprint: str) -> Path:
@@ -149,7 +149,8 @@ def fill_run(folder: Path, scenario: Scenario, engine: Engine, progress: Progres
         "details": details,
     }
     (folder / ENGINE_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    (folder / SCENARIO_FILE).write_text(scenario.to_json(), encoding="utf-8")
+    text = engine.as_run(scenario, details).to_json()
+    (folder / SCENARIO_FILE).write_text(text, encoding="utf-8")
 
 
 def engine_record(folder: Path) -> dict[str, Any] | None:
@@ -168,10 +169,12 @@ def is_finished(folder: Path, scenario: Scenario, engine: Engine, fingerprint: s
     record = engine_record(folder)
     if record is None or not holds(folder, KIND, run_settings(scenario, engine)):
         return False
+    if record["fingerprint"] != fingerprint:
+        return False
+    text = engine.as_run(scenario, record["details"]).to_json()
     try:
         return bool(
-            record["fingerprint"] == fingerprint
-            and (folder / SCENARIO_FILE).read_bytes() == scenario.to_json().encode()
+            (folder / SCENARIO_FILE).read_bytes() == text.encode()
             and record["sha256"] == sha256(folder / CAPTURE_FILE)
         )
     except FileNotFoundError:

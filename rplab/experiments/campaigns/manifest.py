@@ -11,6 +11,7 @@ from rplab.experiments.campaigns.sweep import PlannedRun
 from rplab.experiments.engines import Engine
 from rplab.experiments.simulation import engine_record, sha256
 from rplab.outputs import atomic_folder, holds
+from rplab.simulations.plans import read_settings
 from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE
 from rplab.tables import write_table
 
@@ -82,6 +83,7 @@ def _row(folder: Path, run: PlannedRun, errors: Mapping[str, str] | None) -> dic
     elif errors is not None and (record := engine_record(folder)):
         row |= {
             "status": "finished",
+            "stack": read_settings(folder / SCENARIO_FILE)["stack"],
             "frames": record["details"].get("frames"),
             "silent_nodes": record["details"].get("silent_nodes"),
             "bytes": (folder / CAPTURE_FILE).stat().st_size,

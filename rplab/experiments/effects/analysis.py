@@ -6,39 +6,42 @@ from pathlib import Path
 import pandas as pd
 
 from rplab.errors import RplabError
-from rplab.experiments.effects.measures import compare
+from rplab.experiments.effects.chance import chance_spread
+from rplab.experiments.effects.measures import Period, compare, measure_period
 from rplab.experiments.effects.trace import Trace, read_trace
 from rplab.experiments.engines import Engine
 from rplab.experiments.simulation import cached_run, engine_record
 from rplab.progress import Progress, quiet
-from rplab.simulations.attacks import ATTACKS
-from rplab.simulations.attacks.actions import Drop
 from rplab.simulations.runs import Run, load_run
-from rplab.simulations.scenario import Attacker, Scenario
+from rplab.simulations.scenario import Scenario
 
 
 @dataclass(frozen=True)
 class Effect:
-    """What an attack did from `start` to `stop`. A run without one is taken as a whole."""
+    """What an attack did during its `period`. `benign` is None if there is nothing to compare."""
 
     name: str
     scenario: Scenario
     engine: str | None
-    start: float
-    stop: float
-    attackers: list[int]
+    period: Period
     trace: Trace
     benign: Trace | None
-    comparison: pd.DataFrame | None
-    """By measure: `benign`, `attacked`, whether the difference is `large`, and also steady."""
+    values: pd.DataFrame
+    """By measure: `attacked` and, given a twin, `benign`, `chance`, `large` and `changed`."""
     caveats: list[str]
 
     @property
     def changed(self) -> list[str]:
         """The names of the measures that the attack changed. If none, it had no clear effect."""
-        if self.comparison is None:
-            return []
-        return list(self.comparison.index[self.comparison["changed"]])
+        return [] if self.benign is None else list(self.values.index[self.values["changed"]])
+
+
+@dataclass(frozen=True)
+class _Pair:
+    attacked: Run
+    benign: Run | None = None
+    caveat: str | None = None
+    """Why the two may differ even before the attack, or why there is only one."""
 
 
 def measure_effect(
@@ -49,91 +52,81 @@ def measure_effect(
     `baseline` names a benign run of the same network to compare with instead.
     """
     subject = load_run(run)
-    scenario = subject.scenario
-    record = engine_record(subject.folder)
-    active = [attacker for attacker in scenario.attackers if attacker.start < scenario.duration]
-    start = min((attacker.start for attacker in active), default=0.0)
-    stop = min(max((a.stop for a in active), default=scenario.duration), scenario.duration)
-    attackers = sorted({attacker.node for attacker in active})
-
-    caveats: list[str] = []
-    observed, twin = subject, None
+    period = Period.of(subject.scenario)
     if baseline is not None:
-        twin = _given_baseline(subject, load_run(baseline), caveats)
-    elif active:
-        observed, twin = _simulated_pair(subject, caveats, progress)
-    if observed.scenario.sniffers:
+        pair = _given_pair(subject, load_run(baseline), period)
+    else:
+        pair = _simulated_pair(subject, progress) if period.attackers else _Pair(subject)
+    caveats = [pair.caveat] if pair.caveat else []
+    if pair.attacked.scenario.sniffers:
         caveats.append("The figures count only what the sniffers heard.")
 
-    trace = read_trace(observed, start, stop)
-    benign = read_trace(twin, start, stop) if twin else None
-    drops = any(map(_drops_data, active))
-    return Effect(
-        name=subject.name,
-        scenario=scenario,
-        engine=record["engine"]["name"] if record else None,
-        start=start,
-        stop=stop,
-        attackers=attackers,
-        trace=trace,
-        benign=benign,
-        comparison=compare(trace, benign, attackers, start, stop, drops=drops) if benign else None,
-        caveats=caveats,
-    )
+    trace, benign = read_trace(pair.attacked, period.start, period.stop), None
+    values = measure_period(trace, period).to_frame("attacked")
+    if pair.benign is not None:
+        benign = read_trace(pair.benign, period.start, period.stop)
+        same_start = pair.caveat is None
+        spread = chance_spread(subject.scenario, period, same_start=same_start, progress=progress)
+        values = compare(values["attacked"], measure_period(benign, period), spread)
+    engine = _engine_name(subject)
+    return Effect(subject.name, subject.scenario, engine, period, trace, benign, values, caveats)
 
 
-def _drops_data(attacker: Attacker) -> bool:
-    if attacker.actions is None and attacker.attack not in ATTACKS:
-        return False
-    return any(isinstance(a, Drop) and a.frame == "data_up" for a in attacker.radio_actions())
+def _engine_name(run: Run) -> str | None:
+    record = engine_record(run.folder)
+    return record["engine"]["name"] if record else None
 
 
-def _given_baseline(subject: Run, baseline: Run, caveats: list[str]) -> Run:
+def _given_pair(subject: Run, baseline: Run, period: Period) -> _Pair:
     ours, theirs = subject.scenario, baseline.scenario
-    if not ours.attackers:
+    if not period.attackers:
         raise RplabError(f"{subject.folder} has no attack, so it needs no baseline.")
     if theirs.attackers:
         raise RplabError(f"The baseline {baseline.folder} has attackers. Name a benign run.")
     for name in Scenario.model_fields:
         if name not in ("attackers", "seed") and getattr(ours, name) != getattr(theirs, name):
             raise RplabError(f"The baseline {baseline.folder} differs from the run in its {name}.")
-    if ours.seed != theirs.seed:
-        caveats.append("The baseline has another seed, so chance alone makes the two runs differ.")
-    return baseline
+    if ours.seed != theirs.seed or _engine_name(subject) != _engine_name(baseline):
+        caveat = "The baseline has another seed or engine, so the runs differ from the start."
+        return _Pair(subject, baseline, caveat)
+    return _Pair(subject, baseline)
 
 
-def _simulated_pair(subject: Run, caveats: list[str], progress: Progress) -> tuple[Run, Run | None]:
-    """Return the attacked run to measure and its twin, on the run's own engine if that can be."""
-    advice = "Pass --baseline with a benign run of the same network for a like-for-like comparison."
+def _simulated_pair(subject: Run, progress: Progress) -> _Pair:
+    """Simulate the twin on the run's own engine or, failing that, on the embedded one."""
     record = engine_record(subject.folder)
-    reason = "The run doesn't record its engine."
-    if record is not None:
-        engine = Engine.choose(**record["engine"])
-        try:
-            engine.check(subject.scenario.benign())
-            fingerprint = engine.fingerprint()
-        except RplabError as error:
-            reason = f"The {engine.name} engine can't be used here: {str(error).rstrip('.')}."
-        else:
-            if fingerprint != record["fingerprint"]:
-                caveats.append(
-                    "The engine has changed since this run was made, so its benign twin may differ "
-                    "even before the attack. Simulate the run again to rule that out."
-                )
-            # Sniffers only listen, so the same run without them shows all that happened.
-            whole = subject.scenario.model_copy(update={"sniffers": ()})
-            if subject.scenario.sniffers:
-                subject = cached_run(whole, engine, progress)
-            return subject, cached_run(whole.benign(), engine, progress)
+    if record is None:
+        return _embedded_pair(subject, "The run doesn't record its engine", progress)
+    engine = Engine.choose(**record["engine"])
+    try:
+        engine.check(subject.scenario.benign())
+        fingerprint = engine.fingerprint()
+    except RplabError as error:
+        reason = f"The {engine.name} engine can't be used here: {str(error).rstrip('.')}"
+        return _embedded_pair(subject, reason, progress)
+    # Sniffers only listen, so the same run without them shows all that happened.
+    whole = subject.scenario.model_copy(update={"sniffers": ()})
+    twin = cached_run(whole.benign(), engine, progress)
+    if subject.scenario.sniffers:
+        return _Pair(cached_run(whole, engine, progress), twin)
+    if fingerprint == record["fingerprint"]:
+        return _Pair(subject, twin)
+    caveat = (
+        "The engine has changed since this run was made, so its benign twin may differ even "
+        "before the attack. Simulate the run again to rule that out."
+    )
+    return _Pair(subject, twin, caveat)
+
+
+def _embedded_pair(subject: Run, reason: str, progress: Progress) -> _Pair:
+    advice = "Pass --baseline with a benign run of the same network to compare like with like."
     try:
         twin = cached_run(subject.scenario.benign(), Engine(), progress)
     except RplabError as error:
-        caveats.append(
-            f"{reason} The embedded one can't stand in: {str(error).rstrip('.')}. {advice}"
-        )
-        return subject, None
-    caveats.append(
-        f"{reason} The benign run comes from the embedded engine, so chance and the engines "
-        f"account for a part of each difference. {advice}"
+        cause = str(error).rstrip(".")
+        return _Pair(subject, None, f"{reason}. The embedded one can't stand in: {cause}. {advice}")
+    caveat = (
+        f"{reason}. The benign run comes from the embedded engine, so the runs differ from the "
+        f"start. {advice}"
     )
-    return subject, twin
+    return _Pair(subject, twin, caveat)

@@ -31,13 +31,13 @@ RATES = ("delivered", "control", "parent_switches")
 
 def dodag_figure(effect: Effect) -> Figure:
     """The parents at each node's true position: before the attack, and late in it."""
-    if effect.attackers:
-        panels = [("Before the attack", effect.trace, effect.start)]
-        panels.append(("During the attack", effect.trace, effect.stop))
+    if effect.period.attackers:
+        panels = [("Before the attack", effect.trace, effect.period.start)]
+        panels.append(("During the attack", effect.trace, effect.period.stop))
         if effect.benign is not None:
-            panels.append(("Without the attack", effect.benign, effect.stop))
+            panels.append(("Without the attack", effect.benign, effect.period.stop))
     else:
-        panels = [("At the end of the run", effect.trace, effect.stop)]
+        panels = [("At the end of the run", effect.trace, effect.period.stop)]
     width, height = np.ptp(effect.scenario.positions, axis=0)
     stacked = width > 3 * height
     size = (9, 0.6 + 1.3 * len(panels)) if stacked else (max(5.5, 3.2 * len(panels)), 3.9)
@@ -84,9 +84,9 @@ def _draw_dodag(axes: Any, effect: Effect, parents: Integers) -> None:
     axes.add_collection(_links(places[children], places[parents[children]]), autolim=False)
     roles = {
         "Root": (nodes == ROOT, "s", BLACK, "white"),
-        "Attacker": (np.isin(nodes, effect.attackers), "D", RED, "white"),
+        "Attacker": (np.isin(nodes, effect.period.attackers), "D", RED, "white"),
         "Routes through an attacker": (
-            routed_through(parents, effect.attackers),
+            routed_through(parents, effect.period.attackers),
             "h",
             ORANGE,
             BLACK,
@@ -120,7 +120,7 @@ def _links(starts: Any, ends: Any) -> Any:
 def timeline_figure(effect: Effect) -> Figure:
     """The main measures over the whole run, with the attack's bursts shaded."""
     caption = "The whole run."
-    if effect.attackers:
+    if effect.period.attackers:
         caption += " An attacker is active in the shaded part."
     if effect.scenario.events:
         caption += " Dotted lines mark benign events: global repairs, reboots and late joins."
@@ -132,16 +132,16 @@ def _draw_timeline(effect: Effect, canvas: "Canvas") -> None:
     # A step shorter than the traffic's period would show the period and nothing else.
     steps = int(np.clip(scenario.duration // scenario.traffic.interval, 6, TIMELINE_STEPS))
     edges = np.linspace(0, scenario.duration, steps + 1)
-    runs = [("With the attack" if effect.attackers else "This run", effect.trace, RED, "-")]
+    runs = [("With the attack" if effect.period.attackers else "This run", effect.trace, RED, "-")]
     if effect.benign is not None:
         runs.insert(0, ("Without it", effect.benign, BLUE, "--"))
     shown = TIMELINE.copy()
-    if not effect.attackers:
+    if not effect.period.attackers:
         del shown["captured"]
         shown["milliwatts"] = "Radio power per node (mW)"
     grid = canvas.subplots(3, 2, sharex=True)
     for label, trace, colour, dashes in runs:
-        table = measure(trace, effect.attackers, edges)
+        table = measure(trace, effect.period.attackers, edges)
         table[list(RATES)] *= 60 / np.diff(edges)[0]
         for axes, name in zip(grid.flat, shown, strict=True):
             look = {"color": colour, "linestyle": dashes, "linewidth": 1.3}
@@ -163,7 +163,7 @@ def _draw_timeline(effect: Effect, canvas: "Canvas") -> None:
 
 def radio_figure(effect: Effect) -> Figure:
     """The time that each node's radio spent on frames."""
-    caption = f"Radio time of each node from {effect.start:g} to {effect.stop:g} s."
+    caption = f"Radio time of each node {effect.period}."
     return Figure("effect-radio", caption, partial(_draw_radio, effect), (9, 4))
 
 
@@ -171,8 +171,8 @@ def _draw_radio(effect: Effect, canvas: "Canvas") -> None:
     from matplotlib.ticker import MaxNLocator
 
     nodes = np.arange(1, effect.scenario.nodes + 1)
-    attacker = np.isin(nodes, effect.attackers)
-    label = "With the attack" if effect.attackers else "This run"
+    attacker = np.isin(nodes, effect.period.attackers)
+    label = "With the attack" if effect.period.attackers else "This run"
     rows = canvas.subplots(2, sharex=True)
     for axes, activity in zip(rows, ("sending", "receiving"), strict=True):
         seconds = getattr(effect.trace, activity)[1:]

@@ -1,15 +1,36 @@
 """The figures that an attacked run and its benign twin are compared by, and the verdict on each."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from rplab.experiments.effects.trace import CONTROL, Floats, Trace, routed_through
+from rplab.simulations.scenario import Scenario
 
-BLOCKS = 10
-STANDARD_ERRORS = 3.0
+DEVIATIONS = 4
 ROUTE_SAMPLES = 200
+
+
+@dataclass(frozen=True)
+class Period:
+    """From the first attacker's start to the last one's stop; without any, the whole run."""
+
+    start: float
+    stop: float
+    attackers: list[int]
+
+    @classmethod
+    def of(cls, scenario: Scenario) -> Self:
+        """Return the scenario's period."""
+        active = [attacker for attacker in scenario.attackers if attacker.start < scenario.duration]
+        start = min((attacker.start for attacker in active), default=0.0)
+        stop = max((attacker.stop for attacker in active), default=scenario.duration)
+        return cls(start, min(stop, scenario.duration), sorted({a.node for a in active}))
+
+    def __str__(self) -> str:
+        return f"from {self.start:g} to {self.stop:g} s"
 
 
 @dataclass(frozen=True)
@@ -47,7 +68,7 @@ def measure(trace: Trace, attackers: list[int], edges: Floats) -> pd.DataFrame:
     switches = trace.parents[trace.parents["switch"] & ~trace.parents["node"].isin(attackers)]
 
     def tally(times: "pd.Series[float]") -> Floats:
-        return np.asarray(np.diff(np.searchsorted(times, edges)), float)
+        return np.diff(np.searchsorted(np.asarray(times, float), edges)).astype(np.float64)
 
     def total(by_second: Floats) -> Floats:
         running = np.concatenate([[0], by_second.cumsum()])
@@ -72,29 +93,21 @@ def measure(trace: Trace, attackers: list[int], edges: Floats) -> pd.DataFrame:
     return table.assign(delivery_ratio=table["delivered"] / table["sent"])
 
 
-def compare(
-    attacked: Trace, benign: Trace, attackers: list[int], start: float, stop: float, *, drops: bool
-) -> pd.DataFrame:
-    """Return, by name, each measure's `benign` and `attacked` value, and whether it `changed`.
+def measure_period(trace: Trace, period: Period) -> "pd.Series[float]":
+    """Return the measures over the whole period."""
+    return measure(trace, period.attackers, np.array([period.start, period.stop])).iloc[0]
 
-    Two runs of one seed drift apart by chance after their first difference, however slight. So a
-    change must be large enough to matter, and steady: over `BLOCKS` equal parts of the period, the
-    mean difference must reach `STANDARD_ERRORS` times its standard error. If the attack `drops`
-    data, packets that end at an attacker are direct evidence, and needn't be steady.
+
+def compare(
+    attacked: "pd.Series[float]", benign: "pd.Series[float]", spread: "pd.Series[float]"
+) -> pd.DataFrame:
+    """Return, by name, each measure's values, and whether it `changed`.
+
+    It did if the difference is `large` enough to matter and beyond `chance`, which is
+    `DEVIATIONS` times the measure's standard deviation over placebo runs.
     """
-    period, blocks = np.array([start, stop]), np.linspace(start, stop, BLOCKS + 1)
-    table = pd.DataFrame(
-        {
-            "benign": measure(benign, attackers, period).iloc[0],
-            "attacked": measure(attacked, attackers, period).iloc[0],
-        }
-    )
-    differences = measure(attacked, attackers, blocks) - measure(benign, attackers, blocks)
-    steady = differences.mean().abs() >= STANDARD_ERRORS * differences.sem()
-    steady["swallowed"] |= drops and table["attacked"]["swallowed"] > table["benign"]["swallowed"]
-    change = (table["attacked"] - table["benign"]).abs()
-    least = pd.Series(
-        {m.name: max(m.least, m.least_share * table["benign"][m.name]) for m in MEASURES}
-    )
-    large = (change > 0) & change.ge(least.reindex(table.index))
-    return table.assign(large=large, changed=large & steady)
+    change = (attacked - benign).abs()
+    least = pd.Series({m.name: max(m.least, m.least_share * benign[m.name]) for m in MEASURES})
+    large = (change > 0) & change.ge(least.reindex(change.index))
+    table = pd.DataFrame({"benign": benign, "attacked": attacked, "chance": DEVIATIONS * spread})
+    return table.assign(large=large, changed=large & (change > table["chance"]))

@@ -10,7 +10,8 @@ import pandas as pd
 from rplab.errors import RplabError
 from rplab.experiments.effects import figures
 from rplab.experiments.effects.analysis import Effect, measure_effect
-from rplab.experiments.effects.measures import BLOCKS, MEASURES, STANDARD_ERRORS, Measure, measure
+from rplab.experiments.effects.chance import PLACEBOS
+from rplab.experiments.effects.measures import DEVIATIONS, MEASURES, Measure
 from rplab.experiments.effects.trace import CONTROL, RECEIVE_MILLIWATTS, SEND_MILLIWATTS
 from rplab.experiments.report import Report, Section, Table, write_report
 from rplab.experiments.simulation import describe
@@ -31,9 +32,10 @@ METHOD = (
     "Idle listening is left out."
 )
 VERDICTS = (
-    "Runs of one seed drift apart by chance once anything differs. So a change is called clear "
-    f"only if it is large enough to matter and, over {BLOCKS} equal parts of the period, reaches "
-    f"{STANDARD_ERRORS:g} standard errors. One that is large but unsteady is called uncertain. "
+    "Runs of one seed drift apart by chance once anything differs. To see how far, the embedded "
+    f"engine ran {PLACEBOS} placebos, in which the attacker only repeats one of its own DIOs. "
+    f"“Chance” is {DEVIATIONS} standard deviations over these. A change is clear if it is beyond "
+    "that and large enough to matter; one that is large but within chance is uncertain. "
     "This is one pair of runs: for a figure to publish, repeat it over seeds with a campaign."
 )
 
@@ -71,9 +73,9 @@ def draw(effect: Effect) -> Report:
     """Lay out the page."""
     engine = f" Simulated by the {effect.engine} engine." if effect.engine else ""
     findings = [*_findings(effect), describe(effect.scenario) + engine, *effect.caveats]
-    method = [METHOD] if effect.comparison is None else [METHOD, VERDICTS]
+    method = [METHOD] if effect.benign is None else [METHOD, VERDICTS]
     sections = [
-        Section("Effect" if effect.attackers else "Summary", [_main_table(effect)]),
+        Section("Effect" if effect.period.attackers else "Summary", [_main_table(effect)]),
         Section("Routes", [figures.dodag_figure(effect)]),
         Section("Timeline", [figures.timeline_figure(effect)]),
         Section("Radio time and energy", [figures.radio_figure(effect), _node_table(effect)]),
@@ -82,23 +84,19 @@ def draw(effect: Effect) -> Report:
     return Report(f"Run {effect.name}", findings, sections)
 
 
-def _values(effect: Effect) -> pd.DataFrame:
-    """The comparison or, for a run that has no twin, its own figures in the column `attacked`."""
-    if effect.comparison is not None:
-        return effect.comparison
-    period = np.array([effect.start, effect.stop])
-    return measure(effect.trace, effect.attackers, period).iloc[0].to_frame("attacked")
-
-
 def _show(value: float, spec: str) -> str:
     return "none" if pd.isna(value) else format(value, spec)
 
 
 def _findings(effect: Effect) -> list[str]:
-    values = _values(effect)
-    if effect.comparison is None:
+    values = effect.values
+    if effect.benign is None:
         own = values["attacked"]
-        opening = "There is no benign run to compare with." if effect.attackers else "A benign run."
+        opening = (
+            "There is no benign run to compare with."
+            if effect.period.attackers
+            else "A benign run."
+        )
         return [
             f"{opening} {own['delivered']:,.0f} of {own['sent']:,.0f} data packets reached the "
             f"root, with {own['control']:,.0f} control frames."
@@ -114,7 +112,7 @@ def _findings(effect: Effect) -> list[str]:
     else:
         findings = ["The attack had no effect: every measure is close to the benign run's."]
     if uncertain:
-        findings.append(f"Too brief or unsteady to tell from chance: {'; '.join(uncertain)}.")
+        findings.append(f"Within what chance does to this network: {'; '.join(uncertain)}.")
     if not clear and values["attacked"]["captured"] == 0:
         findings.append(
             "No node routed through an attacker, so there was no traffic to drop or disturb. "
@@ -137,7 +135,7 @@ def _victims(effect: Effect) -> str:
     table = _node_table(effect).data
     usual = table["Delivered, benign"]
     hit = table["Node"][(usual >= 10) & (table["Delivered"] < usual / 2)]
-    hit = [str(node) for node in hit if node not in effect.attackers]
+    hit = [str(node) for node in hit if node not in effect.period.attackers]
     if not hit:
         return ""
     more = f" and {len(hit) - MOST_NODES_LISTED} more" * (len(hit) > MOST_NODES_LISTED)
@@ -148,10 +146,10 @@ def _victims(effect: Effect) -> str:
 
 
 def _main_table(effect: Effect) -> Table:
-    values = _values(effect)
+    values = effect.values
     lines = []
     for what in MEASURES:
-        if effect.attackers or what.name not in ("captured", "swallowed"):
+        if effect.period.attackers or what.name not in ("captured", "swallowed"):
             lines.append((what.name, what.title, what.spec))
         if what.name == "control":
             names = (kind.name for kind in CONTROL)
@@ -161,7 +159,7 @@ def _main_table(effect: Effect) -> Table:
     rows = []
     for name, title, spec in lines:
         row = values.loc[name]
-        if effect.comparison is None:
+        if effect.benign is None:
             rows.append({"Measure": title, "This run": _show(row["attacked"], spec)})
             continue
         rows.append(
@@ -170,21 +168,26 @@ def _main_table(effect: Effect) -> Table:
                 "Benign": _show(row["benign"], spec),
                 "Attacked": _show(row["attacked"], spec),
                 "Difference": _show(row["attacked"] - row["benign"], f"+z{spec}"),
+                "Chance": "±" + _show(row["chance"], spec),
                 "Change": "clear" if row["changed"] else "uncertain" if row["large"] else "",
             }
         )
-    caption = f"The network from {effect.start:g} to {effect.stop:g} s."
+    caption = f"The network {effect.period}."
     return Table("effect-summary", caption, pd.DataFrame(rows))
 
 
 def _node_table(effect: Effect) -> Table:
     nodes = np.arange(1, effect.scenario.nodes + 1)
-    roles = np.select([nodes == 1, np.isin(nodes, effect.attackers)], ["root", "attacker"], "")
+    roles = np.select(
+        [nodes == 1, np.isin(nodes, effect.period.attackers)], ["root", "attacker"], ""
+    )
     columns: dict[str, Any] = {"Node": nodes, "Role": roles}
     for suffix, trace in (("", effect.trace), (", benign", effect.benign)):
         if trace is None:
             continue
-        packets = trace.packets[trace.packets["time"].between(effect.start, effect.stop, "left")]
+        packets = trace.packets[
+            trace.packets["time"].between(effect.period.start, effect.period.stop, "left")
+        ]
         delivered = packets["origin"][packets["delay"].notna()]
         energy = trace.sending * SEND_MILLIWATTS + trace.receiving * RECEIVE_MILLIWATTS
         columns[f"Delivered{suffix}"] = np.bincount(delivered, minlength=len(nodes) + 1)[1:]
@@ -192,7 +195,7 @@ def _node_table(effect: Effect) -> Table:
         columns[f"Receiving (s){suffix}"] = trace.receiving[1:]
         columns[f"Energy (mJ){suffix}"] = energy[1:]
     formats = {name: ",.0f" if "mJ" in name else ".2f" for name in columns if "(" in name}
-    caption = f"Each node from {effect.start:g} to {effect.stop:g} s."
+    caption = f"Each node {effect.period}."
     return Table("effect-nodes", caption, pd.DataFrame(columns), formats)
 
 
@@ -200,11 +203,11 @@ def _summary(effect: Effect, report: Report) -> dict[str, Any]:
     return {
         "format": FORMAT,
         "attack": effect.scenario.attack,
-        "attackers": effect.attackers,
+        "attackers": effect.period.attackers,
         "engine": effect.engine,
-        "start": effect.start,
-        "stop": effect.stop,
-        "had_effect": None if effect.comparison is None else bool(effect.changed),
+        "start": effect.period.start,
+        "stop": effect.period.stop,
+        "had_effect": None if effect.benign is None else bool(effect.changed),
         "findings": report.findings,
-        "measures": json.loads(_values(effect).to_json(orient="index")),
+        "measures": json.loads(effect.values.to_json(orient="index")),
     }

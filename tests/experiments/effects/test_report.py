@@ -55,7 +55,7 @@ def test_sniffers_hide_nothing_from_the_comparison(tmp_path):
     whole = simulate(out=tmp_path / "a", attack="hf", **LINE)
     heard = simulate(out=tmp_path / "b", attack="hf", sniffers=[{"position": [0, 0]}], **LINE)
     assert heard.capture.stat().st_size < whole.capture.stat().st_size
-    assert measure_effect(heard.folder).comparison.equals(measure_effect(whole.folder).comparison)
+    assert measure_effect(heard.folder).values.equals(measure_effect(whole.folder).values)
 
 
 def test_a_run_from_elsewhere_says_what_it_is_compared_with(tmp_path):
@@ -67,8 +67,9 @@ def test_a_run_from_elsewhere_says_what_it_is_compared_with(tmp_path):
     assert "comes from the embedded engine" in caveat
     benign = simulate(out=tmp_path / "benign", **LINE)
     given = measure_effect(foreign, baseline=benign.folder)
-    assert not given.caveats
-    assert given.comparison.equals(measure_effect(ours.folder).comparison)
+    assert "another seed or engine" in given.caveats[0]
+    assert given.values["benign"].equals(measure_effect(ours.folder).values["benign"])
+    assert not measure_effect(ours.folder, baseline=benign.folder).caveats
     other = simulate(out=tmp_path / "other", **LINE | {"nodes": 4})
     with pytest.raises(RplabError, match="differs from the run in its positions"):
         measure_effect(foreign, baseline=other.folder)
