@@ -13,13 +13,13 @@ from rplab.errors import RplabError
 from rplab.experiments.loop.alerts import Alert, Alerts, Event
 from rplab.experiments.loop.live import Ending, Latest
 from rplab.experiments.loop.sources import find_sources, read_chunks
-from rplab.experiments.loop.writers import alert_writer, check_outputs, row_writer, window_table
+from rplab.experiments.loop.writers import alert_writer, check_outputs, window_table
 from rplab.extract.captures.blocks import STANDARD_INPUT
 from rplab.extract.samples import BENIGN, Samples
 from rplab.learn.detectors.base import THRESHOLD, Detector
 from rplab.learn.versions import KIND, ModelFolder
 from rplab.progress import Progress, quiet
-from rplab.tables import write_table
+from rplab.tables import table_writer, write_table
 
 _BATCH = 1024
 _DIGITS = 1e6
@@ -75,7 +75,7 @@ def detect(
     with ExitStack() as stack:
         ending = Ending(stack, stop)
         writers = [stack.enter_context(alert_writer(Path(f), force, live)) for f in alerts]
-        append = stack.enter_context(row_writer(out, force, live))
+        append = stack.enter_context(table_writer(out, force, live))
 
         def report(events: list[Event]) -> None:
             for write in writers:

@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 
 from rplab.cache import digest
 from rplab.errors import RplabError
-from rplab.experiments.extraction import find_captures
+from rplab.experiments.extraction import CAPTURE_SUFFIXES
 from rplab.experiments.loop.schema import feature_set, find_columns, listed
-from rplab.extract.captures.sources import find_capture, open_frames
+from rplab.extract.captures.sources import RUN_CAPTURES, find_capture, open_frames
 from rplab.extract.delimited import Layout, find_layout, plain_name, read_batches
 from rplab.extract.feature_tables import SUFFIXES, cell_numbers, feature_table_files
 from rplab.extract.features import feature_names
 from rplab.extract.frames import FrameStream
+from rplab.extract.labels import labelled_captures
 from rplab.extract.samples import Samples
 from rplab.extract.windows import Windows, windows_from_frames
 from rplab.learn.versions import Model
@@ -44,15 +45,20 @@ class Chunk:
 
 
 def find_sources(path: Path) -> dict[str, Path]:
-    """The captures, or failing those the feature tables, that ``path`` stands for, by name."""
-    try:
-        found = find_captures(path)
-    except RplabError:
-        if not (found := feature_table_files(path)):
-            raise RplabError(f"{path} holds no run, capture or feature table.") from None
-    if found == [path]:
+    """What ``path`` stands for, by name: itself, every capture below it, or else its tables."""
+    if not path.is_dir() or any((path / name).is_file() for name in RUN_CAPTURES):
         return {path.resolve().name: path}
-    return {source.relative_to(path).as_posix(): source for source in found}
+    from rplab.simulations.runs import find_runs  # slow to import
+
+    found = {*find_runs(path), *labelled_captures(path)} | {
+        file.parent if file.name in RUN_CAPTURES else file
+        for file in path.rglob("*")
+        if file.name.lower().endswith(CAPTURE_SUFFIXES)
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    }
+    if not (sources := sorted(found) or feature_table_files(path)):
+        raise RplabError(f"{path} holds no run, capture or feature table.")
+    return {source.relative_to(path).as_posix(): source for source in sources}
 
 
 def content_of(source: Path) -> str:

@@ -105,9 +105,7 @@ def as_paths(paths: Paths) -> list[Path]:
 
 def for_detector(samples: Samples, detector: Detector) -> Samples:
     """The rows, without their peers unless the detector reads them. Peers take room to store."""
-    if getattr(detector, "uses_peers", True):
-        return samples
-    return replace(samples, peers=samples.peers[:, :0])
+    return samples if detector.uses_peers else replace(samples, peers=samples.peers[:, :0])
 
 
 def record_of(command: str, samples: Samples, sources: Sequence[str]) -> dict[str, Any]:

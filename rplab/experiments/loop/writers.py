@@ -11,13 +11,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow import csv
 
 from rplab.errors import RplabError
 from rplab.experiments.loop.alerts import Event
 from rplab.experiments.loop.sources import Chunk
-from rplab.outputs import atomic_file
-from rplab.tables import _for_spreadsheets, table_writer
+from rplab.outputs import atomic_file, live_file
+from rplab.tables import table_writer
 
 STANDARD_OUTPUT = Path("-")
 _TABLES, _LINES = (".csv", ".parquet"), (".jsonl", ".ndjson")
@@ -66,32 +65,11 @@ def window_table(
 
 
 @contextmanager
-def row_writer(path: Path, force: bool, live: bool) -> Iterator[Callable[[pa.Table], None]]:
-    """``table_writer``, except that a live CSV file is opened at its first rows and grows."""
-    if not live or path.suffix.lower() != ".csv":
-        with table_writer(path, force) as append:
-            yield append
-        return
-    with ExitStack() as stack:
-        writer = None
-
-        def grow(table: pa.Table) -> None:
-            nonlocal writer
-            table = _for_spreadsheets(table)
-            if writer is None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                writer = stack.enter_context(csv.CSVWriter(path, table.schema))
-            writer.write_table(table)
-
-        yield grow
-
-
-@contextmanager
 def alert_writer(path: Path, force: bool, live: bool) -> Iterator[Callable[[list[Event]], None]]:
     """Yield a function that takes events: a JSON line for each, or a row for each ended alert."""
     suffix = path.suffix.lower()
     if suffix in _TABLES:
-        with row_writer(path, force, live) as append:
+        with table_writer(path, force, live) as append:
             yield lambda events: append(_alert_table(events))
         return
     if suffix not in _LINES and path != STANDARD_OUTPUT:
@@ -102,8 +80,7 @@ def alert_writer(path: Path, force: bool, live: bool) -> Iterator[Callable[[list
         def write(events: list[Event]) -> None:
             nonlocal file
             if file is None:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                place = path if live else stack.enter_context(atomic_file(path, force))
+                place = stack.enter_context((live_file if live else atomic_file)(path, force))
                 file = stack.enter_context(place.open("w", encoding="utf-8"))
             file.writelines(json.dumps({"event": kind, **asdict(a)}) + "\n" for kind, a in events)
             file.flush()
