@@ -21,6 +21,7 @@ MIN_CLUSTER = 8
 _CLUSTERED = 2500  # Clustering and choosing take time in the square of this.
 _UNCERTAINTY = 2.0  # The novelty of a familiar row with a score of one half.
 _LEAST_UNIT = 0.05
+_SAME_DIRECTION = 0.6  # A cosine.
 
 
 class Novelty:
@@ -60,52 +61,63 @@ class Findings:
 
 def find(departures: NDArray[np.float32], count: int, rng: np.random.Generator) -> Findings:
     """Cluster the new rows, and choose at most ``count`` of them to ask about."""
-    from sklearn.cluster import HDBSCAN
+    from scipy.spatial.distance import pdist, squareform
 
     novelty = np.linalg.norm(departures, axis=1)
     cluster, new = np.zeros(len(novelty), np.int64), np.flatnonzero(novelty > 1)
     if len(new) < MIN_CLUSTER:
         return Findings(cluster, new[:0], new[:0])
-    drawn = np.sort(
-        new[np.argsort(rng.exponential(size=len(new)) / novelty[new] ** 2)[:_CLUSTERED]]
-    )
+    tickets = rng.exponential(size=len(new)) / novelty[new] ** 2
+    drawn = np.sort(new[np.argsort(tickets)[:_CLUSTERED]])
     points = departures[drawn]
-    norms = (points**2).sum(axis=1)
-    distances = np.sqrt((norms[:, None] + norms - 2 * points @ points.T).clip(min=0))
-    distances = np.maximum(distances, distances.T)
-    np.fill_diagonal(distances, 0)
-    clusterer = HDBSCAN(
-        MIN_CLUSTER, min_samples=3, cluster_selection_epsilon=1.0, metric="precomputed", copy=True
-    )
-    labels = clusterer.fit_predict(distances.astype(np.float64)) + 1
-    if not labels.any():  # HDBSCAN doesn't call everything one cluster.
-        labels[:] = 1
+    distances = squareform(pdist(points))
+    labels = _stable_clusters(points, distances)
     cluster[new] = labels[nearest(departures[new], points)[0]]
-    totals = np.bincount(cluster, novelty * (cluster > 0))
+    cluster[drawn] = labels
+    totals = np.bincount(cluster, novelty)
     cluster = np.append(0, 1 + np.argsort(np.argsort(-totals[1:], kind="stable")))[cluster]
 
     stable = labels > 0
-    questions = drawn[stable][_representatives(distances[stable], stable, novelty[drawn], count)]
+    picks = _representatives(distances[stable].astype(np.float32), novelty[drawn], count)
+    questions = drawn[stable][picks]
     closest, _ = nearest(departures[cluster > 0], departures[questions])
     return Findings(cluster, questions, np.bincount(closest, minlength=len(questions)))
 
 
+def _stable_clusters(
+    points: NDArray[np.float32], distances: NDArray[np.float64]
+) -> NDArray[np.int64]:
+    """Each point's cluster from 1, or 0 for a stray.
+
+    HDBSCAN parts a fast flood from a slow one. Clusters that depart in about the same direction
+    are one behaviour, so they are joined.
+    """
+    from scipy.cluster.hierarchy import fclusterdata
+    from sklearn.cluster import HDBSCAN
+
+    clusterer = HDBSCAN(MIN_CLUSTER, min_samples=3, metric="precomputed", copy=True)
+    labels = clusterer.fit_predict(distances) + 1
+    if labels.max() < 2:  # HDBSCAN finds either several clusters or none.
+        return np.ones(len(points), np.int64)
+    means = np.array([points[labels == label].mean(axis=0) for label in range(1, labels.max() + 1)])
+    joined = fclusterdata(means, 1 - _SAME_DIRECTION, "distance", "cosine", method="average")
+    return np.asarray(np.append(0, joined)[labels], np.int64)
+
+
 def _representatives(
-    distances: NDArray[np.float32],
-    stable: NDArray[np.bool_],
-    novelty: NDArray[np.float32],
-    count: int,
+    distances: NDArray[np.float32], novelty: NDArray[np.float32], count: int
 ) -> list[int]:
     """Greedy facility location: each pick most reduces Σ_i (distance from row i to an answer).
 
     ``distances`` has shape (candidates, rows). At first a row's nearest answer is what the model
     knows, at the distance of its novelty.
     """
-    gaps, picks = novelty.copy(), list[int]()
+    gaps, picks = novelty, list[int]()
     for _ in range(count):
-        gains = (gaps - distances).clip(min=0).sum(axis=1)
-        if not gains.any():
+        gains = gaps.sum() - np.minimum(gaps, distances).sum(axis=1)
+        closer = np.minimum(gaps, distances[best := int(gains.argmax())])
+        if (closer == gaps).all():
             break
-        picks.append(int(gains.argmax()))
-        gaps = np.minimum(gaps, distances[picks[-1]])
+        picks.append(best)
+        gaps = closer
     return picks
