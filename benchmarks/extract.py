@@ -3,7 +3,7 @@
     python benchmarks/extract.py [RUN] [--frames 2000000] [--scale 10]
 
 The capture is a run (by default a simulated grid of 100 nodes) repeated end to end. `--scale`
-also times rplab alone on a capture so many times larger, which needs 150 MB of disk for each.
+also times rplab alone on a capture so many times larger, which needs 200 MB of disk for each.
 """
 
 import argparse
@@ -99,7 +99,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as name:
         folder, frames = Path(name), arguments.frames
-        run = arguments.run or simulate(None, folder / "run", nodes=100, attack="vn").folder
+        run = arguments.run or simulate(None, folder / "run", nodes=100, attack="dr").folder
         small = repeat_capture(find_capture(run), 20_000, folder / "small.pcap")
         large = repeat_capture(find_capture(run), frames, folder / "large.pcap")
         parquet, csv = folder / "out.parquet", folder / "out.csv"

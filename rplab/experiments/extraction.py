@@ -71,7 +71,7 @@ def extract(
     """
     path, out, result = Path(path), Path(out), Extraction()
     feature_names(features)  # refuses an unknown set
-    captures = find_captures(path)
+    captures = find_captures(path, result.notes)
     several = captures != [path]
     if attackers is not None and (several or frames):
         raise RplabError("Attackers label the windows of one capture: not a folder, nor frames.")
@@ -131,21 +131,28 @@ def _in_background(write: Callable[[pa.Table], None]) -> Iterator[Callable[[pa.T
         writing.result()
 
 
-def find_captures(path: Path) -> list[Path]:
-    """The runs and labelled captures below a folder, or failing those all its captures."""
+def find_captures(path: Path, notes: list[str] | None = None) -> list[Path]:
+    """The runs and labelled captures below a folder, or failing those all its captures.
+
+    Captures that are left out are named in `notes`.
+    """
     if not path.is_dir() or any((path / name).is_file() for name in RUN_CAPTURES):
         return [path]
     from rplab.simulations.runs import find_runs  # slow to import
 
-    found = sorted({*find_runs(path), *labelled_captures(path)}) or sorted(
+    labelled = {*find_runs(path), *labelled_captures(path)}
+    others = [
         file
         for file in path.rglob("*")
         if file.name.lower().endswith(CAPTURE_SUFFIXES)
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    )
-    if not found:
+        and not {file, file.parent} & labelled
+    ]
+    if not labelled and not others:
         raise RplabError(f"{path} holds no run and no pcap or pcapng file.")
-    return found
+    if labelled and others and notes is not None:
+        notes.append(f"Left out for want of labels: {', '.join(map(str, sorted(others)))}.")
+    return sorted(labelled or others)
 
 
 def frame_table(records: Records, stream: FrameStream) -> pa.Table:

@@ -127,8 +127,8 @@ def _dodag(identifier: str, instance: int, dodag: Dodag) -> str:
         later = list(dodag.versions.values())[1:]
         first = max(later, key=later.count)
         facts.append(
-            f"{len(dodag.versions)} versions, of which {first} was first to announce "
-            f"{later.count(first)}"
+            f"{len(dodag.versions)} versions, {later.count(first)} of them "
+            f"first announced by {first}"
         )
     name = f"DODAG {identifier}" if identifier else "DIO senders"
     return f"{name}{f', instance {instance}' if instance >= 0 else ''}: {', '.join(facts)}."

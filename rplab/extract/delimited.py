@@ -93,7 +93,7 @@ def layout_of(
     tables = [(separator, _table(text, separator, is_header)) for separator in SEPARATORS]
     separator, rows = max(tables, key=lambda found: sum(len(row[2]) for row in found[1]))
     if not rows:
-        problem = "is empty" if not "".join(text).strip() else otherwise
+        problem = "is empty" if not sample[mark:].strip() else otherwise
         raise RplabError(f"{name} {problem}.")
     first_line, next_line, header = rows[0]
     decimal = _decimal_mark([cell for *_, row in rows for cell in row], separator, name)

@@ -55,7 +55,8 @@ def test_labelling_and_a_folder_of_labelled_captures(cli, capture, tmp_path):
 
     (tmp_path / "calm.pcap").write_bytes(pcap(network(2)))
     assert cli("extract", "calm.pcap", "--benign", "--save-labels", "--out", "b.csv").code == 0
-    assert cli("extract", tmp_path, "--out", "all.parquet").code == 0
+    (tmp_path / "new.pcap").write_bytes(pcap(network(2)))
+    assert "new.pcap" in cli("extract", tmp_path, "--out", "all.parquet").err
     both = read_feature_table(tmp_path / "all.parquet")
     assert both.runs.tolist() == ["calm.pcap"] * 6 + ["mine.pcap"] * 60
     assert (both.attacks, both.samples.features) == (("hf",), feature_names("rpl"))
