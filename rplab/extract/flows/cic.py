@@ -14,6 +14,7 @@ from rplab.extract.flows.schema import TCP, UDP
 _MICROSECONDS = 1e6
 _IP_HEADER, _UDP_HEADER, _LEAST_TCP_HEADER, _MOST_TCP_HEADER = 20, 8, 20, 60
 _HOUR = 3600
+_DATE = r"\d{4}|\d[/.-]\w+[/.-]\d"  # Without one, as in a spreadsheet's 12:06.8, it would be today.
 _FIRST_WORKING_HOUR = 8
 _HOURS_BEHIND_UTC = 3  # New Brunswick in July
 
@@ -77,7 +78,8 @@ def _start_times(columns: Columns) -> Numbers:
     """
     text = columns.text("timestamp")
     times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    others = text[times.isna() & text.notna()]
+    others = text[times.isna()].dropna()
+    others = others[others.str.contains(_DATE)]
     if len(others):
         read = pd.to_datetime(others, format="mixed", dayfirst=True, errors="coerce", utc=True)
         swapped = (read.dt.year == 2017) & (read.dt.day == 7) & read.dt.month.between(3, 6)

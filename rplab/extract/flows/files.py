@@ -101,9 +101,9 @@ class _Csv:
             )
         if _is_raw_unsw_row(layout.columns):
             extra = layout.columns[len(RAW_UNSW_COLUMNS) :]
-            if any(map(delimited.plain_name, extra)):
+            if any(cell and not cell.startswith(".") for cell in extra):  # Blanks are .1, .2...
                 raise RplabError(f"{name} has no header, and more than UNSW-NB15's 49 columns.")
-            names = (*RAW_UNSW_COLUMNS, *extra)
+            names = (*RAW_UNSW_COLUMNS, *("_" * (n + 1) for n in range(len(extra))))
             layout = replace(layout, columns=names, data_start=layout.header_start)
         self._layout = layout
         self.columns: Sequence[str] = layout.columns

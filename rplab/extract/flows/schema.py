@@ -1,6 +1,7 @@
 """The one schema that every flow layout maps to, and the spelling of its values."""
 
 import re
+import unicodedata
 
 #: Column -> (pandas type, meaning and unit). What a layout doesn't hold is missing, never invented.
 SCHEMA = {
@@ -34,6 +35,8 @@ RAW_UNSW_COLUMNS = tuple(_RAW_UNSW_HEADER.split())
 
 BENIGN = "benign"
 TCP, UDP = 6, 17
+
+_TWICE_MISREAD_DASH = "ï¿½"
 
 _CLASS_ALIASES = {
     "normal": BENIGN,
@@ -76,5 +79,6 @@ def class_name(text: str) -> str:
     Both `Web Attack \\x96 XSS` and `Web Attack - XSS` give `web-attack-xss`. The result is empty
     where the text names no class.
     """
-    name = re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")
+    plain = unicodedata.normalize("NFKC", text.replace(_TWICE_MISREAD_DASH, "-")).lower()
+    name = re.sub(r"[\W_]+", "-", plain).strip("-")
     return _CLASS_ALIASES.get(name, name)

@@ -149,6 +149,7 @@ def test_the_web_attack_dash_in_every_encoding(read, dash):
         (["Bot", "Bots", "Botnet"], "botnet"),
         (["Backdoor", "Backdoors"], "backdoor"),
         ([" Fuzzers", " Fuzzers "], "fuzzers"),
+        (["Déni", "De\u0301ni"], "déni"),
     ],
 )
 def test_editions_agree_on_class_names(spellings, name):
@@ -222,14 +223,15 @@ def test_packing_and_resaving_change_nothing(tmp_path):
     cells.to_parquet(tmp_path / "typed.parquet")
     cells.to_csv(tmp_path / "german.csv", sep=";", decimal=",", index=False)
     (tmp_path / "titled.csv").write_text("Flows of Monday\n\n" + plain.read_text())
-    write_unsw(tmp_path / "bare.csv", 30, header=False)
+    bare = write_unsw(tmp_path / "bare.csv", 30, header=False)
+    (tmp_path / "trailing.csv").write_text(bare.read_text().replace("\n", ",\n"))
     with zipfile.ZipFile(tmp_path / "archive.zip", "w") as archive:
         archive.write(plain, "CSV Files/UNSW-NB15_1.csv")
         archive.writestr("CSV Files/NUSW-NB15_features.csv", b"No.,Name,Type ,Description\x92")
         archive.writestr("__MACOSX/._UNSW-NB15_1.csv", b"\0")
     flows = read_flows([tmp_path, plain], own=True)
-    assert [file.rows for file in flows.files] == [30] * 7
-    pd.testing.assert_frame_equal(flows.table, pd.concat([expected] * 7, ignore_index=True))
+    assert [file.rows for file in flows.files] == [30] * 8
+    pd.testing.assert_frame_equal(flows.table, pd.concat([expected] * 8, ignore_index=True))
 
 
 @pytest.mark.parametrize(
@@ -240,7 +242,7 @@ def test_packing_and_resaving_change_nothing(tmp_path):
             "data row 2: 'dur' holds '5.864.748', so a spreadsheet",
         ),
         (text(CIC85, CIC, {}, {"Flow Duration": "long"}), "row 2: 'Flow Duration' holds 'long'"),
-        (text(CIC85, CIC, {"Timestamp": "56:01.2x"}), "not a date"),
+        (text(CIC85, CIC, {"Timestamp": "12:06.8"}), "not a date"),
         (text(RAW_UNSW_COLUMNS, UNSW, {"Label": 7}), "neither 0 nor 1"),
         (text(CIC85, CIC, {}, {})[:-30], "cells where the header has 85"),
         (text(CIC85[:9], CIC), "no column for totallengthoffwdpackets"),
