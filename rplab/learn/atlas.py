@@ -54,7 +54,7 @@ class Atlas:
     def embed(self, x: NDArray[Any]) -> NDArray[np.float32]:
         """asinh((x − median) / spread): about 0 for usual values, and never huge."""
         median, spread = self._usual
-        return np.arcsinh((x - median) / spread, dtype=np.float32)
+        return np.asarray(np.arcsinh((x - median) / spread), np.float32)
 
     def departure(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each embedded row less the nearest embedded row of the atlas. Its norm is the novelty."""
