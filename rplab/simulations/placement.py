@@ -7,7 +7,7 @@ from rplab.simulations.scenario import ROOT, Radio
 from rplab.simulations.topology import Links, depths
 
 # A site is drawn from those that score at least this share of the best, so that seeds differ.
-GOOD_ENOUGH = {"crowded": 0.5, "deep": 0.5, "lure": 0.5, "relay": 0.9}
+GOOD_ENOUGH = {"crowded": 0.5, "deep": 0.5, "lure": 0.6, "relay": 0.9}
 
 
 def effective_node(
@@ -29,7 +29,7 @@ def _scores(site: Site, neighbours: Links, radio: Radio) -> dict[int, float]:
         # Posing as the root's peer saves a neighbour all but two of its hops. The root's own
         # neighbours have next to nothing to lie about.
         return {
-            node: (depth[node] > 1) * (1 + sum(max(depth[other] - 2, 0) for other in near))
+            node: (depth[node] > 1) * (0.1 + sum(max(depth[other] - 2, 0) for other in near))
             for node, near in neighbours.items()
         }
     return _relayed(neighbours, depth, radio)
