@@ -194,7 +194,7 @@ class _LocalWorker:
                 outcome: Outcome = pickle.loads(reply)
                 return outcome
         return Outcome(
-            error=f"Its worker process died {ATTEMPTS} times (exit status {status}). "
+            error=f"Worker processes died {ATTEMPTS} times on one job (exit status {status}). "
             "If memory ran out, use fewer --jobs."
         )
 
@@ -267,6 +267,7 @@ def _on_cluster(
     except ImportError:
         raise missing_extra("cluster", "--scheduler") from None
     try:
+        distributed.comm.resolve_address(scheduler)  # A client that fails at this can't be closed.
         client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise RplabError(f"No Dask scheduler answers at {scheduler}: {error}") from error

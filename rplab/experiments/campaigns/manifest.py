@@ -63,7 +63,7 @@ def write_manifest(
             scenario = Path(row["run"], SCENARIO_FILE)
             sums.append(f"{row['sha256']}  {row['run']}/{CAPTURE_FILE}\n")
             sums.append(f"{sha256(folder / scenario)}  {scenario.as_posix()}\n")
-    names = dict.fromkeys(name for row in rows for name in row)
+    names = dict.fromkeys(name for row in rows for name in row if row[name] is not None)
     with atomic_folder(folder, KIND, {}, force=True) as staged:
         (staged / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
         (staged / "SHA256SUMS").write_text("".join(sums), encoding="utf-8")

@@ -52,6 +52,8 @@ def plan_campaign(campaign: Source = None, **options: Any) -> CampaignPlan:
     else:
         path = Path(campaign or DEFAULT_CAMPAIGN)
         name, where, values = path.stem, str(path), read_settings(path)
+        if not values:
+            raise RplabError(f"{path} holds no settings.")
         if path.name == manifest.MANIFEST:
             name, values = path.resolve().parent.name, dict(values.get("campaign", values))
         if isinstance(values.get("csc"), str):
@@ -98,9 +100,9 @@ def run_campaign(
     orders = [Order(folder / run.name, run.scenario) for run in plan.runs if run.scenario]
     if not orders:
         raise RplabError(f"No run of the campaign can be laid out: {plan.runs[0].error}")
-    if scheduler is None or plan.engine.is_embedded:
+    if scheduler is None:
         fingerprint = _ready(plan.engine, orders)
-    else:  # Only the workers need Cooja.
+    else:  # Only the workers need the engine, and a wrong address shows before any writing.
         [fingerprint] = map_jobs(lambda _: _ready(plan.engine, orders), [0], scheduler=scheduler)
 
     with _alone_in(folder):

@@ -2,7 +2,7 @@
 
 Two runs of one seed drift apart after their first difference, however slight: on lossy links, one
 extra frame can change the routes for good. So an attack is judged against placebos, in which its
-node sends one harmless frame instead. They always run on the embedded engine, which is quick.
+node sends a few harmless frames instead. They always run on the embedded engine, which is quick.
 """
 
 import tempfile
@@ -22,15 +22,17 @@ PLACEBOS = 8
 STAGE = "Placebo runs"
 
 
-def placebo(scenario: Scenario, period: Period, number: int) -> Scenario:
-    """The scenario in which, instead of any attack, a node repeats one of its own DIOs."""
-    start = period.start + number / 100
+def placebo(scenario: Scenario, period: Period, copies: int) -> Scenario:
+    """The scenario in which, instead of any attack, a node sends `copies` of its last DIO.
+
+    Each number of copies shifts the later random draws in its own way.
+    """
     repeat = Attacker(
         attack="placebo",
         node=period.attackers[0],
-        start=start,
-        stop=max(period.stop, start + 1),
-        actions=(Inject(frame="dio"),),
+        start=period.start,
+        stop=period.stop,
+        actions=(Inject(frame="dio"),) * copies,
     )
     return scenario.model_copy(update={"attackers": (repeat,)})
 
@@ -49,7 +51,9 @@ def chance_spread(
         for number in range(PLACEBOS):
             progress(STAGE, number, PLACEBOS)
             seed = scenario.seed if same_start else number
-            twin = placebo(scenario, period, number).model_copy(update=shortened | {"seed": seed})
+            twin = placebo(scenario, period, number + 1).model_copy(
+                update=shortened | {"seed": seed}
+            )
             run = Run(Path(scratch), Path(scratch, CAPTURE_FILE), twin)
             engine.run(twin, run.capture)
             rows.append(measure_period(read_trace(run, period.start, period.stop), period))

@@ -9,7 +9,7 @@ import pandas as pd
 from rplab.experiments.effects.trace import CONTROL, Floats, Trace, routed_through
 from rplab.simulations.scenario import Scenario
 
-DEVIATIONS = 4
+DEVIATIONS = 5
 ROUTE_SAMPLES = 200
 
 

@@ -33,7 +33,7 @@ METHOD = (
 )
 VERDICTS = (
     "Runs of one seed drift apart by chance once anything differs. To see how far, the embedded "
-    f"engine ran {PLACEBOS} placebos, in which the attacker only repeats one of its own DIOs. "
+    f"engine ran {PLACEBOS} placebos, in which the attacker only repeats its last DIO a few times. "
     f"“Chance” is {DEVIATIONS} standard deviations over these. A change is clear if it is beyond "
     "that and large enough to matter; one that is large but within chance is uncertain. "
     "This is one pair of runs: for a figure to publish, repeat it over seeds with a campaign."
