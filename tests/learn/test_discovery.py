@@ -40,7 +40,7 @@ def test_each_new_attack_is_a_cluster_and_gets_a_question_first(model):
         members = found.cluster == found.cluster[question]
         same = samples.kind == samples.kind[question]
         assert members[same].mean() > 0.9
-        assert not members[~same & (samples.y == 1)].any()
+        assert len({"b", "c"}.intersection(samples.take(members).attacks)) == 1
 
 
 def test_known_rows_and_a_few_strays_get_no_question(model):

@@ -1,0 +1,233 @@
+"""The loop from training to an updated model, run through the command line with its defaults.
+
+    python benchmarks/loop.py [RUNS] [--others PATH...] [--parts a,b]
+
+RUNS is a folder with benign runs and runs of hf, dr and vn, by default the default campaign's. Each
+of three seeds tests another third of them. An attack's F1 is over the windows of its test runs and
+the benign ones. A model of the default campaign is also tried on --others, which are captures and
+runs from elsewhere. The parts are: learning, discovery, campaign, speed.
+"""
+
+import argparse
+import io
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections import defaultdict
+from contextlib import redirect_stderr, redirect_stdout
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rplab import cli
+from rplab.experiments.campaigns.default import default_runs
+from rplab.experiments.loop.sources import find_sources
+from rplab.experiments.metrics import scores
+from rplab.experiments.simulation import simulate
+from rplab.simulations.runs import find_runs, is_run, load_run
+
+ATTACKS = ("hf", "dr", "vn")
+SEEDS = 3
+scenario_of = cache(load_run)
+
+
+def rplab(*words):
+    """Run a command in this process, which saves its imports, and return its CPU seconds."""
+    output, start = io.StringIO(), time.process_time()
+    try:
+        with redirect_stdout(output), redirect_stderr(output):
+            cli.main([str(word) for word in words])
+    except SystemExit as stop:
+        if stop.code:
+            sys.exit(f"rplab {words[0]} failed: {output.getvalue().splitlines()[-1]}")
+    return time.process_time() - start
+
+
+def attack_at(run, node, start, end):
+    """The attack that a node was running at some time in a span, or the empty text."""
+    bursts = scenario_of(run).active_intervals().get(node, [])
+    return next((burst.attack for burst in bursts if burst.start < end and start < burst.stop), "")
+
+
+def detect(model, path, scratch):
+    """The windows, with their labels if ``path`` is a run, and the alerts."""
+    out, alerts = scratch / "windows.parquet", scratch / "alerts.parquet"
+    rplab("detect", model, path, "--out", out, "--alerts", alerts, "--force")
+    windows = pd.read_parquet(out).assign(label=False)
+    for node, bursts in (scenario_of(path).active_intervals() if is_run(path) else {}).items():
+        for burst in bursts:
+            active = windows.time.between(burst.start, burst.stop, inclusive="left")
+            windows["label"] |= active & (windows.node == node)
+    return windows, pd.read_parquet(alerts)
+
+
+def f1(model, test, attacks, scratch):
+    """Each attack's F1, and the percentage of the benign runs' windows that are flagged."""
+    found = {
+        attack: pd.concat([detect(model, run, scratch)[0] for run in test[attack]])
+        for attack in (*attacks, "none")
+    }
+    pooled = {attack: pd.concat([found[attack], found["none"]]) for attack in attacks}
+    result = {attack: scores(rows.label, rows.malicious)["f1"] for attack, rows in pooled.items()}
+    return result | {"benign, %": 100 * found["none"].malicious.mean()}
+
+
+def split(runs, seed):
+    """The training runs and the test runs, by attack."""
+    training, test = defaultdict(list), defaultdict(list)
+    for run in runs:
+        attack = scenario_of(run).scenario.attack
+        number = len(training[attack]) + len(test[attack])
+        (test if number % SEEDS == seed else training)[attack].append(run)
+    return training, test
+
+
+def without_labels(runs, folder):
+    for run in runs:
+        (folder / run.name).mkdir(parents=True)
+        shutil.copy(scenario_of(run).capture, folder / run.name)
+    return folder
+
+
+def loop(runs, parts, scratch):
+    rows = defaultdict(list)
+    for seed in range(SEEDS):
+        training, test = split(runs, seed)
+
+        def trained(attacks, name, seed=seed, training=training):
+            data = [run for attack in ("none", *attacks) for run in training[attack]]
+            rplab("train", *data, "--seed", seed, "--out", scratch / f"{name}-{seed}")
+            return scratch / f"{name}-{seed}"
+
+        if "learning" in parts:
+            rows["trained on all"].append(f1(trained(ATTACKS, "all"), test, ATTACKS, scratch))
+        for new in ATTACKS:
+            model = trained([attack for attack in ATTACKS if attack != new], new)
+            shown = ATTACKS if "learning" in parts else [new]
+            rows[f"{new} withheld"].append(f1(model, test, shown, scratch))
+            rplab("update", model, *training[new])
+            rows[f"{new} by update"].append(f1(model, test, shown, scratch))
+            if "discovery" in parts:
+                rplab("rollback", model)
+                captures = without_labels(training[new], scratch / f"captures-{new}-{seed}")
+                questions = scratch / f"questions-{new}-{seed}.csv"
+                rplab("discover", model, captures, "--out", questions)
+                table, by_name = pd.read_csv(questions), {run.name: run for run in training[new]}
+                table["label"] = [
+                    int(
+                        bool(
+                            attack_at(by_name[Path(q.run).parts[0]], q.node, q.time, q.time + 0.01)
+                        )
+                    )
+                    for q in table.itertuples()
+                ]
+                table.to_csv(questions, index=False)
+                rplab("update", model, "--labels", questions)
+                rows[f"{new} by 50 labels"].append(f1(model, test, shown, scratch))
+    means = {name: pd.DataFrame(results).mean() for name, results in rows.items()}
+    print(f"\nXGBoost, F1 as a mean of {SEEDS} seeds")
+    print(pd.DataFrame(means).T.to_string(float_format="{:.4f}".format, na_rep=""), flush=True)
+
+
+def campaign(scratch):
+    """Every run of the default campaign, scored by a model of the other two thirds."""
+    runs, rows = default_runs(), []
+    for seed in range(SEEDS):
+        training, test = split(runs, seed)
+        model = scratch / f"campaign-{seed}"
+        rplab("train", *(run for part in training.values() for run in part), "--out", model)
+        rows += [outcome(model, run, scratch) for part in test.values() for run in part]
+    table = pd.DataFrame(rows).drop(columns="named").groupby("attack").sum()
+    table["F1"] = 2 * table.right / (table.flagged + table.malicious)
+    table["flagged, %"] = 100 * table.flagged / table.windows
+    print("\nThe default campaign")
+    columns = ["F1", "flagged, %", "attackers", "alerted", "false alerts"]
+    print(table[columns].to_string(float_format="{:.3f}".format), flush=True)
+
+
+def outcome(model, path, scratch):
+    windows, alerts = detect(model, path, scratch)
+    row = {
+        "windows": len(windows),
+        "flagged": windows.malicious.sum(),
+        "named": ", ".join(dict.fromkeys(alerts.node + " " + alerts.attack)) or "no alert",
+    }
+    if is_run(path):
+        true = np.array(
+            [bool(attack_at(path, a.node, a.start, a.end)) for a in alerts.itertuples()]
+        )
+        row |= {
+            "attack": scenario_of(path).scenario.attack,
+            "malicious": windows.label.sum(),
+            "right": (windows.label & (windows.malicious == 1)).sum(),
+            "attackers": len(scenario_of(path).active_intervals()),
+            "alerted": alerts.node[true.astype(bool)].nunique(),
+            "false alerts": len(true) - int(true.sum()),
+        }
+    return row
+
+
+def others(model, paths, scratch):
+    sources = {name: source for path in paths for name, source in find_sources(path).items()}
+    table = pd.DataFrame({name: outcome(model, s, scratch) for name, s in sources.items()}).T
+    if "right" in table:
+        table["F1"] = (
+            2 * table.right / (table.flagged + table.malicious).replace(0, np.nan)
+        ).where(table.malicious > 0)
+    print("\nA model of the default campaign, elsewhere")
+    table = table.filter(["windows", "flagged", "F1", "named"]).infer_objects()
+    print(table.to_string(float_format="{:.3f}".format, na_rep=""), flush=True)
+
+
+def speed(model, scratch):
+    """Whole processes, start-up included."""
+    rows = []
+    for nodes, duration in ((25, 900), (25, 9_000), (25, 90_000)):
+        run = simulate(
+            out=scratch / f"long-{duration}", attack="hf", nodes=nodes, duration=duration
+        )
+        out = scratch / f"long-{duration}.parquet"
+        command = [sys.executable, "-m", "rplab", "detect", model, run.capture, "--out", out]
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        subprocess.run(command, check=True, capture_output=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        rows.append(
+            {
+                "capture, MB": run.capture.stat().st_size / 1e6,
+                "windows": len(pd.read_parquet(out)),
+                "CPU, s": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
+            }
+        )
+    print("\nrplab detect, with a model of the default campaign")
+    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.1f}".format))
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("runs", nargs="?", type=Path)
+    parser.add_argument("--others", nargs="+", type=Path, default=[])
+    parser.add_argument("--parts", default="learning,discovery,campaign,speed")
+    arguments = parser.parse_args()
+    parts = set(arguments.parts.split(","))
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        if parts & {"learning", "discovery"}:
+            runs = find_runs(arguments.runs) if arguments.runs else default_runs(ATTACKS)
+            loop(runs, parts, scratch)
+        if "campaign" in parts:
+            campaign(scratch)
+        if arguments.others or "speed" in parts:
+            rplab("train", "--out", scratch / "default")
+        if arguments.others:
+            others(scratch / "default", arguments.others, scratch)
+        if "speed" in parts:
+            speed(scratch / "default", scratch)
+
+
+if __name__ == "__main__":
+    main()
