@@ -13,7 +13,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
 from pathlib import Path
 from typing import IO
 
@@ -138,7 +137,7 @@ def _decimal_mark(cells: list[str], separator: str, name: str) -> str:
     """Go by the numbers that can be read only one way, which 1.234 and 1,234 can't."""
     votes: Counter[str] = Counter()
     ambiguous = ""
-    for cell in filter(_is_numeric, set(cells)):
+    for cell in filter(_is_numeric, {cell for cell in cells if "." in cell or "," in cell}):
         as_point = re.match(NUMBER, cell) or re.match(GROUPED["."], cell)
         as_comma = "." not in cell and re.match(NUMBER, cell.replace(",", "."))
         as_comma = as_comma or re.match(GROUPED[","], cell)
@@ -203,8 +202,13 @@ def read_batches(
 def _tidy(batch: pa.RecordBatch) -> pa.RecordBatch:
     names = batch.schema.names
     cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
-    says_nothing = (pc.is_in(c, pa.array(["", name])) for c, name in zip(cells, names, strict=True))
-    return pa.record_batch(cells, names=names).filter(pc.invert(reduce(pc.and_, says_nothing)))
+    batch = pa.record_batch(cells, names=names)
+    says_nothing = pa.scalar(True)
+    for column, name in zip(cells, names, strict=True):
+        says_nothing = pc.and_(says_nothing, pc.is_in(column, pa.array(["", name])))
+        if not says_nothing.true_count:
+            return batch
+    return batch.filter(pc.invert(says_nothing))
 
 
 def to_numbers(cells: pa.Array, layout: Layout) -> NDArray[np.float64]:
