@@ -131,7 +131,7 @@ def _in_background(write: Callable[[pa.Table], None]) -> Iterator[Callable[[pa.T
         writing.result()
 
 
-def find_captures(path: Path, notes: list[str] | None = None) -> list[Path]:
+def find_captures(path: Path, notes: list[str]) -> list[Path]:
     """The runs and labelled captures below a folder, or failing those all its captures.
 
     Captures that are left out are named in `notes`.
@@ -150,7 +150,7 @@ def find_captures(path: Path, notes: list[str] | None = None) -> list[Path]:
     ]
     if not labelled and not others:
         raise RplabError(f"{path} holds no run and no pcap or pcapng file.")
-    if labelled and others and notes is not None:
+    if labelled and others:
         notes.append(f"Left out for want of labels: {', '.join(map(str, sorted(others)))}.")
     return sorted(labelled or others)
 

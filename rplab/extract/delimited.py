@@ -26,6 +26,7 @@ from rplab.errors import RplabError
 
 SAMPLE_BYTES = 1 << 16
 BATCH_BYTES = 1 << 22
+ENOUGH_VOTES = 200
 SEPARATORS = ",;\t|"
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _SPACES = " '\u2019\u00a0\u2009\u202f"
@@ -137,7 +138,10 @@ def _decimal_mark(cells: list[str], separator: str, name: str) -> str:
     """Go by the numbers that can be read only one way, which 1.234 and 1,234 can't."""
     votes: Counter[str] = Counter()
     ambiguous = ""
-    for cell in filter(_is_numeric, {cell for cell in cells if "." in cell or "," in cell}):
+    marked = filter(_is_numeric, dict.fromkeys(c for c in cells if "." in c or "," in c))
+    for cell in marked:
+        if votes.total() == ENOUGH_VOTES:
+            break
         as_point = re.match(NUMBER, cell) or re.match(GROUPED["."], cell)
         as_comma = "." not in cell and re.match(NUMBER, cell.replace(",", "."))
         as_comma = as_comma or re.match(GROUPED[","], cell)
