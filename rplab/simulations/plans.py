@@ -208,6 +208,8 @@ def read_settings(path: Path) -> dict[str, Any]:
         raise RplabError(f"{path} isn't valid {language}: {error}") from None
     if not isinstance(values, dict):
         raise RplabError(f"{path} must hold a table of settings")
+    if not values:
+        raise RplabError(f"{path} is empty: it holds no settings")
     return values
 
 

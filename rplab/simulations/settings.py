@@ -1,9 +1,9 @@
 """The base of every scenario setting: frozen, strict about names, with one-line errors."""
 
 from difflib import get_close_matches
-from typing import Any, Self, get_args
+from typing import Any, Literal, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from rplab.errors import RplabError
 
@@ -12,6 +12,18 @@ class Settings(BaseModel):
     """An immutable group of settings that refuses unknown names and non-finite numbers."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _ignore_case_of_choices(cls, values: Any) -> Any:
+        """Let people write `MRHOF` or `RPL-Lite`."""
+        if not isinstance(values, dict):
+            return values
+        return values | {
+            name: values[name].strip().lower()
+            for name, field in cls.model_fields.items()
+            if get_origin(field.annotation) is Literal and isinstance(values.get(name), str)
+        }
 
     @classmethod
     def parse(cls, values: Any, where: str) -> Self:

@@ -62,6 +62,11 @@ def test_a_file_saved_on_windows_reads_the_same(plan):
     assert build_scenario(plan) == clean
 
 
+def test_choices_may_be_written_in_any_case():
+    scenario = build_scenario({"stack": "RPL-Classic", "objective": "OF0", "topology": " Line"})
+    assert scenario == build_scenario(stack="rpl-classic", objective="of0", topology="line")
+
+
 def test_options_override_the_file_and_tables_merge(plan):
     scenario = build_scenario(plan, nodes=8, seed=9, duration=None, radio={"tx_range": 40})
     assert (scenario.nodes, scenario.seed, scenario.duration) == (8, 9, 600)
@@ -181,6 +186,7 @@ def test_bad_settings_get_one_line_that_names_the_cause(settings, message):
     ("name", "content", "message"),
     [
         ("a.toml", None, "No such file"),
+        ("a.toml", b"# nothing\n", "is empty"),
         ("a.toml", b"seed = ", "isn't valid TOML"),
         ("a.toml", "seed = 1".encode("utf-16"), "save it as UTF-8"),
         ("a.json", b"[1]", "table of settings"),

@@ -1,16 +1,18 @@
 """Blackhole and selective forwarding."""
 
+from typing import ClassVar
+
 from pydantic import Field
 
 from rplab.simulations.attacks.actions import Action, Drop
-from rplab.simulations.attacks.base import Attack
+from rplab.simulations.attacks.base import Attack, Site
 
 
 class Blackhole(Attack):
     """Acknowledges data on its way to the root, and discards it with probability `drop`."""
 
     title = "Blackhole"
-    site = "relay"
+    site: ClassVar[Site] = "relay"
 
     drop: float = Field(default=1.0, gt=0, le=1)
 

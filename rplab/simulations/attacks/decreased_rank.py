@@ -1,11 +1,11 @@
 """Decreased rank."""
 
-from typing import Self
+from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
 from rplab.simulations.attacks.actions import INFINITE_RANK, Action, Change, Inject, Rewrite
-from rplab.simulations.attacks.base import Attack
+from rplab.simulations.attacks.base import Attack, Site
 
 LOWEST_RANK = 129  # just above the root's under MRHOF; neighbours ignore a rank below the root's
 
@@ -19,7 +19,7 @@ class DecreasedRank(Attack):
     """
 
     title = "Decreased rank"
-    site = "lure"
+    site: ClassVar[Site] = "lure"
 
     rank: int | None = Field(default=None, ge=1, lt=INFINITE_RANK)
     decrease: int | None = Field(default=None, ge=1, lt=INFINITE_RANK)

@@ -1,6 +1,9 @@
 """Sinkhole."""
 
+from typing import ClassVar
+
 from rplab.simulations.attacks.actions import Action
+from rplab.simulations.attacks.base import Site
 from rplab.simulations.attacks.blackhole import Blackhole
 from rplab.simulations.attacks.decreased_rank import DecreasedRank
 
@@ -9,7 +12,7 @@ class Sinkhole(DecreasedRank, Blackhole):
     """Attracts routes with a decreased rank, and discards the data that they bring."""
 
     title = "Sinkhole"
-    site = "lure"
+    site: ClassVar[Site] = "lure"
 
     def actions(self) -> list[Action]:
         return DecreasedRank.actions(self) + Blackhole.actions(self)
