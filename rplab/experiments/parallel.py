@@ -202,8 +202,9 @@ class _LocalWorker:
         """Tell the process to clean up and leave, and start no other."""
         with self._lock:
             self._stopped = True
-            if self._process is not None:
-                self._process.terminate()
+            if self._process and self._process.stdin:
+                with contextlib.suppress(BrokenPipeError):
+                    self._process.stdin.close()
 
     def reap(self) -> int | None:
         """Wait for the process to end, kill it if it doesn't, and return its exit status."""

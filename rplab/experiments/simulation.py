@@ -79,7 +79,7 @@ def describe(scenario: Scenario) -> str:
     for name in dict.fromkeys(attacker.attack for attacker in scenario.attackers):
         bursts = [attacker for attacker in scenario.attackers if attacker.attack == name]
         nodes = sorted({burst.node for burst in bursts})
-        title = f"{ATTACKS[name].title} ({name})" if name in ATTACKS else f"Attack {name}"
+        title = ATTACKS[name].title if name in ATTACKS.built_in else f"Attack {name}"
         start, stop = min(burst.start for burst in bursts), max(burst.stop for burst in bursts)
         attacks.append(
             f"{title} by node{'s' * (len(nodes) > 1)} {', '.join(map(str, nodes))} "

@@ -119,15 +119,22 @@ def serve(threads: int) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a job prints must not end up among the replies.
     inbox: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with contextlib.suppress(KeyboardInterrupt, BrokenPipeError):
+    signal.signal(signal.SIGTERM, _interrupt_once)
+    with contextlib.suppress(KeyboardInterrupt):
         threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
         packed = inbox.get()
         while True:
-            pickle.dump(run_packed(packed, inbox.get(), threads), replies)
-            replies.flush()
+            reply = run_packed(packed, inbox.get(), threads)
+            with contextlib.suppress(BrokenPipeError):  # `_listen` notices too, and ends this.
+                pickle.dump(reply, replies)
+                replies.flush()
     sys.stdout.flush()
     os._exit(0)  # Unloading a framework takes a second or more and achieves nothing.
+
+
+def _interrupt_once(*_: object) -> None:
+    signal.signal(signal.SIGTERM, lambda *_: None)
+    raise KeyboardInterrupt
 
 
 def _listen(requests: IO[bytes], inbox: queue.SimpleQueue[bytes]) -> None:
@@ -137,6 +144,8 @@ def _listen(requests: IO[bytes], inbox: queue.SimpleQueue[bytes]) -> None:
             inbox.put(pickle.load(requests))
     main_thread = threading.main_thread().ident
     assert main_thread is not None
-    signal.pthread_kill(main_thread, signal.SIGTERM)
-    time.sleep(GRACE_SECONDS)
+    deadline = time.monotonic() + GRACE_SECONDS
+    while time.monotonic() < deadline:  # A signal just before a blocking call wakes nothing.
+        signal.pthread_kill(main_thread, signal.SIGTERM)
+        time.sleep(0.2)
     os._exit(1)

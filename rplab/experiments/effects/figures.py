@@ -155,6 +155,7 @@ def _draw_timeline(effect: Effect, canvas: "Canvas") -> None:
         for event in scenario.events:
             axes.axvline(event.time, color=GREY, linestyle=":")
         top = 1.08 * max(np.nanmax([0, *patch.get_data().values]) for patch in axes.patches) or 1
+        axes.locator_params(nbins=5)
         axes.set(title=title, xlim=(0, scenario.duration), ylim=(-0.03 * top, top))
     for axes in grid[-1]:
         axes.set_xlabel("Simulated time (s)")

@@ -38,6 +38,7 @@ class Measure:
     """One figure. A change is large from `least`, or `least_share` of the benign value if more."""
 
     name: str
+    topic: str
     title: str
     spec: str
     least: float
@@ -45,15 +46,15 @@ class Measure:
 
 
 MEASURES = (
-    Measure("sent", "Data packets sent", ",.0f", 5, 0.10),
-    Measure("delivered", "Data packets delivered", ",.0f", 5, 0.10),
-    Measure("delivery_ratio", "Delivery ratio", ".1%", 0.03, 0),
-    Measure("delay_ms", "Median delay (ms)", ",.0f", 5, 0.25),
-    Measure("control", "Control frames", ",.0f", 20, 0.25),
-    Measure("parent_switches", "Parent switches", ",.0f", 5, 0.50),
-    Measure("captured", "Nodes routing through an attacker", ".1f", 0.9, 0.20),
-    Measure("swallowed", "Packets that ended at an attacker", ",.0f", 3, 1.00),
-    Measure("milliwatts", "Radio power per node (mW)", ".2f", 0, 0.15),
+    Measure("sent", "Data", "Data packets sent", ",.0f", 5, 0.10),
+    Measure("delivered", "Data", "Data packets delivered", ",.0f", 5, 0.10),
+    Measure("delivery_ratio", "Data", "Delivery ratio", ".1%", 0.03, 0),
+    Measure("delay_ms", "Data", "Median delay (ms)", ",.0f", 5, 0.25),
+    Measure("control", "Cost", "Control frames", ",.0f", 20, 0.25),
+    Measure("parent_switches", "Routes", "Parent switches", ",.0f", 5, 0.50),
+    Measure("captured", "Routes", "Nodes routing through an attacker", ".1f", 0.9, 0.20),
+    Measure("swallowed", "Data", "Packets that ended at an attacker", ",.0f", 3, 1.00),
+    Measure("milliwatts", "Cost", "Radio power per node (mW)", ".2f", 0, 0.15),
 )
 
 
@@ -68,11 +69,12 @@ def measure(trace: Trace, attackers: list[int], edges: Floats) -> pd.DataFrame:
     switches = trace.parents[trace.parents["switch"] & ~trace.parents["node"].isin(attackers)]
 
     def tally(times: "pd.Series[float]") -> Floats:
-        return np.diff(np.searchsorted(np.asarray(times, float), edges)).astype(np.float64)
+        return np.diff(np.searchsorted(times, edges)).astype(np.float64)
 
     def total(by_second: Floats) -> Floats:
         running = np.concatenate([[0], by_second.cumsum()])
-        return np.diff(np.interp(edges, np.arange(len(running)), running))
+        at_edges: Floats = np.interp(edges, np.arange(len(running)), running)
+        return np.diff(at_edges)
 
     samples = count * -(-ROUTE_SAMPLES // count)
     moments = edges[0] + (np.arange(samples) + 0.5) / samples * (edges[-1] - edges[0])

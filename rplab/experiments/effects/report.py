@@ -1,6 +1,7 @@
 """A run's page and summary: did the attack work, and what did it do?"""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,8 @@ MOST_NODES_LISTED = 12
 
 METHOD = (
     "Every figure is measured from the capture. A packet counts as sent when it is first on the "
-    "air, and as delivered when the root acknowledges it. Its delay is the time between. "
+    "air, and as delivered when the root acknowledges it. Its delay is the time between, "
+    "so the median can fall when far nodes are cut off. "
     "A node without a route sends nothing, "
     "which lowers the packets sent and not the delivery ratio. Control frames are DIS, DIO, DAO "
     "and DAO-ACK, on every hop and with retransmissions. Energy is that of a CC2420 radio while it "
@@ -60,6 +62,8 @@ def report_run(
     folder = Path(out or run)
     if (folder / "report.html").exists() and not (force or (folder / SUMMARY_FILE).exists()):
         raise RplabError(f"{folder} holds another report.html. Choose another, or pass --force.")
+    if folder.is_dir() and not os.access(folder, os.W_OK):
+        raise RplabError(f"{folder} is read-only. Name another folder with --out.")
     effect = measure_effect(run, baseline=baseline, progress=progress)
     report = draw(effect)
     with atomic_file(folder / SUMMARY_FILE, force=True) as staged:
@@ -101,12 +105,17 @@ def _findings(effect: Effect) -> list[str]:
             f"{opening} {own['delivered']:,.0f} of {own['sent']:,.0f} data packets reached the "
             f"root, with {own['control']:,.0f} control frames."
         ]
-    changes = {m.name: _change(m, values.loc[m.name]) for m in MEASURES}
-    clear = [changes[m.name] for m in MEASURES if m.name in effect.changed]
-    uncertain = [changes[m.name] for m in MEASURES if values["large"][m.name]]
-    uncertain = [change for change in uncertain if change not in clear]
+    clear: dict[str, list[str]] = {}
+    uncertain = []
+    for what in MEASURES:
+        row = values.loc[what.name]
+        if row["changed"]:
+            clear.setdefault(what.topic, []).append(_change(what, row))
+        elif row["large"]:
+            uncertain.append(_change(what, row))
     if clear:
-        findings = [f"The attack had an effect. Against the benign run, {'; '.join(clear)}."]
+        findings = ["The attack had an effect. Each figure is set against the benign run's."]
+        findings += [f"{topic}: {'; '.join(changes)}." for topic, changes in clear.items()]
     elif uncertain:
         findings = ["The attack had no clear effect."]
     else:
@@ -168,7 +177,7 @@ def _main_table(effect: Effect) -> Table:
                 "Benign": _show(row["benign"], spec),
                 "Attacked": _show(row["attacked"], spec),
                 "Difference": _show(row["attacked"] - row["benign"], f"+z{spec}"),
-                "Chance": "±" + _show(row["chance"], spec),
+                "Chance (±)": _show(row["chance"], spec),
                 "Change": "clear" if row["changed"] else "uncertain" if row["large"] else "",
             }
         )

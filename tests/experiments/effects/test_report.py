@@ -4,9 +4,12 @@ import shutil
 import pytest
 
 from rplab.errors import RplabError
+from rplab.experiments.effects import chance
 from rplab.experiments.effects.analysis import measure_effect
+from rplab.experiments.effects.measures import Period
 from rplab.experiments.effects.report import draw, report_run
 from rplab.experiments.simulation import simulate
+from rplab.simulations.plans import build_scenario
 
 LINE = {"nodes": 5, "topology": "line", "duration": 450}
 
@@ -24,8 +27,22 @@ LINE = {"nodes": 5, "topology": "line", "duration": 450}
         ("ir", "captured"),
     ],
 )
-def test_each_attack_with_its_defaults_shows_its_effect(tmp_path, attack, sign):
-    assert sign in measure_effect(simulate(attack=attack, out=tmp_path).folder).changed
+def test_each_attack_with_its_defaults_shows_its_effect(tmp_path, monkeypatch, attack, sign):
+    monkeypatch.setattr(chance, "PLACEBOS", 3)
+    run = simulate(attack=attack, duration=450, out=tmp_path)
+    assert sign in measure_effect(run.folder).changed
+
+
+def test_what_chance_does_on_lossy_links_is_no_effect(tmp_path):
+    lossy = {"nodes": 9, "duration": 450, "radio": {"rx_success": 0.5}}
+    large = 0
+    for seed in range(3):
+        flood = build_scenario(attack="hf", seed=seed, **lossy)
+        harmless = chance.placebo(flood, Period.of(flood), 9)
+        effect = measure_effect(simulate(harmless, tmp_path / str(seed)).folder)
+        assert not effect.changed
+        large += effect.values["large"].sum()
+    assert large > 0
 
 
 def test_the_page_and_summary_of_a_blackhole(tmp_path):
