@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from rplab.cli.common import print_table
+
 
 def rollback(
     model: Annotated[Path, typer.Argument(help="A model folder of train.")],
@@ -12,8 +14,20 @@ def rollback(
         int | None,
         typer.Option(metavar="VERSION", help="Any stored version. [default: the one before]"),
     ] = None,
+    show: Annotated[bool, typer.Option("--list", help="Only list the versions.")] = False,
 ) -> None:
     """Return a model to an earlier version. No version is deleted."""
     from rplab.experiments.loop import updating
 
-    typer.echo(f"{model} is now at version {updating.rollback(model, to)}.")
+    if not show:
+        typer.echo(f"{model} is now at version {updating.rollback(model, to)}.")
+        return
+    rows = []
+    for version in updating.history(model):
+        made, learned = "", "damaged or removed"
+        if record := version.record:
+            made = f"{record['made']} by {record['command']}"
+            learned = ", ".join(f"{name} {count:,}" for name, count in record["rows"].items())
+        mark = " (current)" if version.current else ""
+        rows.append((f"{version.number}{mark}", version.parent or "", made, learned))
+    print_table(("Version", "From", "Made", "New rows"), rows)

@@ -147,11 +147,11 @@ def _table_chunks(path: Path, features: tuple[str, ...], notes: list[str]) -> It
         next((at for at, name in enumerate(plain) if re.fullmatch(pattern, name)), None)
         for pattern in (_TIME_COLUMN, _NODE_COLUMN, "run")
     )
-    done = unreadable = 0
+    done, unreadable = 0, np.zeros(len(features), np.int64)
     for batch in filter(len, batches):
         with np.errstate(over="ignore"):
             x = np.array([cell_numbers(batch[at], layout) for at in columns], np.float32).T
-        unreadable += np.count_nonzero(~np.isfinite(x))
+        unreadable += np.count_nonzero(~np.isfinite(x), axis=0)
         samples = Samples.of(features, np.where(np.isfinite(x), x, 0))
         time = np.full(len(x), np.nan) if time_at is None else cell_numbers(batch[time_at], layout)
         (node, nodes), (run, runs) = _texts(batch, node_at), _texts(batch, run_at)
@@ -161,8 +161,11 @@ def _table_chunks(path: Path, features: tuple[str, ...], notes: list[str]) -> It
         done += len(x)
     if not done:
         raise RplabError(f"{path} has no rows.")
-    if unreadable:
-        notes.append(f"{path} has {unreadable:,} unreadable cells, which are read as 0.")
+    if faulty := [features[column] for column in np.flatnonzero(unreadable)]:
+        notes.append(
+            f"{path} has {unreadable.sum():,} unreadable cells, which are read as 0. "
+            f"They are in: {listed(faulty)}."
+        )
 
 
 def _open_table(path: Path, features: Sequence[str]) -> tuple[Layout, Iterator[pa.RecordBatch]]:

@@ -91,7 +91,7 @@ def train(
     elif folder.path.exists():
         version = folder.commit(trained, first=True)
     else:
-        with atomic_folder(folder.path, "model", {}) as staged:
+        with atomic_folder(folder.path, "model", request) as staged:
             version = ModelFolder(staged).commit(trained, first=True)
     progress("Training", 1, 1)
     unused = len(samples) - len(training)
@@ -124,7 +124,7 @@ def _holds_model(folder: ModelFolder, request: dict[str, Any], force: bool) -> b
     try:
         current, _ = folder.index()
     except RplabError:
-        check_folder(folder.path, "train", request, force)
+        check_folder(folder.path, "model", request, force)
         return False
     if not force and folder.record(current).get("request") != digest(repr(request)):
         raise RplabError(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,17 @@ class Update:
     new: list[Change]
     """Each attack on the rows held back from the new data."""
     notes: list[str]
+
+
+@dataclass(frozen=True)
+class Version:
+    """One line of a model's history."""
+
+    number: int
+    parent: int | None
+    current: bool
+    record: dict[str, Any] | None
+    """When and from what it was made. None if it is damaged or has been removed."""
 
 
 class Forgetting(RplabError):
@@ -85,6 +97,11 @@ def update(
             for rows, verdicts in zip(checks, before, strict=True)
         )
         _refuse_forgetting(on_old, tolerance, old)
+        notes += [
+            f"The model still misses or mistakes most of '{change.attack}': F1 {change.after:.2f}."
+            for change in on_new
+            if change.after < 0.5
+        ]
 
         record = {key: old.record[key] for key in ("feature_set", "feature_version")}
         record |= record_of("update", samples, sources)
@@ -108,6 +125,19 @@ def rollback(model: str | Path, to: int | None = None) -> int:
             raise RplabError(f"{folder.path} is at version {current}, which has none before it.")
         folder.switch(version)
     return version
+
+
+def history(model: str | Path) -> list[Version]:
+    """Every version that a model has had, the oldest first."""
+    folder, versions = ModelFolder(model), []
+    current, entries = folder.index()
+    for number, entry in entries.items():
+        try:
+            record = folder.record(number)
+        except RplabError:
+            record = None
+        versions.append(Version(number, entry.parent, number == current, record))
+    return versions
 
 
 def _new_rows(

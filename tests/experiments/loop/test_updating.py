@@ -43,7 +43,7 @@ def test_a_rollback_follows_parents_and_not_numbers(table_model, table):
     assert rollback(table_model) == 1
 
 
-def test_a_rollback_rescues_a_damaged_version(table_model, table):
+def test_a_rollback_rescues_a_damaged_version(cli, table_model, table):
     update(table_model, table("b", seed=1))
     (table_model / "versions/2/detector.safetensors").write_bytes(b"")
     with pytest.raises(RplabError, match="rplab rollback"):
@@ -52,6 +52,9 @@ def test_a_rollback_rescues_a_damaged_version(table_model, table):
     assert recall(table_model, "a") > 0.95
     with pytest.raises(RplabError, match="damaged"):
         rollback(table_model, to=2)
+    listed = " ".join(cli("rollback", table_model, "--list").out.split())
+    assert "1 (current)" in listed
+    assert listed.endswith("by train none 400, a 200 2 1 damaged or removed")
 
 
 def test_poisoned_labels_are_refused(table_model, table):
