@@ -22,7 +22,6 @@ from rplab.errors import RplabError
 from rplab.extract.samples import BENIGN
 from rplab.outputs import atomic_file
 
-FORMAT = 1
 SUFFIX = ".labels.json"
 UNNAMED = "attack"
 """The name of an attack that its user didn't name."""
@@ -59,11 +58,25 @@ class Labels:
     """All the attackers of one capture, by address. With none, the whole capture is benign."""
 
     attackers: tuple[Attacker, ...] = ()
+    source: Path | None = None
+    """The labels file, if they came from one."""
 
     @property
     def attacks(self) -> tuple[str, ...]:
         """The names of the attacks, sorted."""
         return tuple(sorted({attacker.attack for attacker in self.attackers}))
+
+    def check(self, node_names: Sequence[str]) -> None:
+        """Refuse a labels file that names a node which its capture lacks.
+
+        A run's attacker may well be absent: no sniffer need be near it.
+        """
+        absent = [one.node for one in self.attackers if one.node not in node_names]
+        if self.source and absent:
+            raise RplabError(
+                f"{self.source} names {absent[0]}, which never transmits in the capture. "
+                f"Nodes go by their full address, such as {node_names[0]}."
+            )
 
     def attacks_of(
         self, time: NDArray[np.int64], node: NDArray[np.int32], node_names: Sequence[str]
@@ -179,6 +192,8 @@ def save_labels(
     capture: str | Path, attackers: Iterable[Attacker | str], force: bool = False
 ) -> Path:
     """Check the attackers and store them beside the capture. No attackers marks it as benign."""
+    from rplab.extract.labels_file import FORMAT
+
     if _run_labels(Path(capture)) is not None:
         raise RplabError(f"{capture} is a run, and takes its labels from its scenario.")
     entries = [
@@ -229,21 +244,8 @@ def _run_labels(path: Path) -> Labels | None:
 
 
 def _stored_labels(path: Path) -> Labels:
-    try:
-        record = json.loads(path.read_bytes())
-        if record["format"] != FORMAT:
-            raise RplabError(
-                f"{path} has format {record['format']}, and this rplab reads format {FORMAT}."
-            )
-        attackers = [Attacker(**entry) for entry in record["attackers"]]
-        return Labels(
-            tuple(
-                Attacker(one.node.lower(), one.attack.lower(), float(one.start), float(one.stop))
-                for one in attackers
-            )
-        )
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise RplabError(
-            f'{path} is no labels file ({error}). It should hold "format" and "attackers", each '
-            'with "node", "attack", and optionally "start" and "stop".'
-        ) from None
+    from rplab.extract.labels_file import LabelsFile
+    from rplab.simulations.plans import read_settings
+
+    entries = LabelsFile.parse(read_settings(path), str(path)).attackers
+    return Labels(tuple(Attacker(**entry.model_dump()) for entry in entries), path)

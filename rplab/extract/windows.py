@@ -116,6 +116,8 @@ def windows_from_frames(
         windows = Windows(time, node, names, values, all_names, peers, attack, first_row)
         yield windows.select(feature_names(features, stream.fields))
         first_row += len(windows)
+    if labels and first_row:
+        labels.check(stream.nodes)
 
 
 def iter_windows(
@@ -128,18 +130,20 @@ def iter_windows(
     """Yield the windows of a run folder, capture, Wireshark export or "-", in bounded memory.
 
     With `follow`, keep reading as the file grows. `labels` default to those stored with the
-    capture. A source that gives no window at all is refused.
+    capture. A source that gives no window is refused, as is one without readable RPL if the
+    features need it: its windows would all look benign.
     """
     from rplab.extract.captures.sources import open_frames
 
     feature_names(features)  # refuses an unknown set before the file is opened
     stream = open_frames(path, follow=follow, progress=progress)
-    rows = 0
-    for windows in windows_from_frames(stream, features, labels or find_labels(path)):
+    labels, rows = labels or find_labels(path), 0
+    for windows in windows_from_frames(stream, features, labels):
         rows += len(windows)
         yield windows
-    if not rows:
-        raise RplabError(stream.why_no_rpl() or f"No frame of {stream.name} names its sender.")
+    why = stream.why_no_rpl()
+    if not rows or (why and features == "rpl"):
+        raise RplabError(why or f"No frame of {stream.name} names its sender.")
 
 
 def read_windows(

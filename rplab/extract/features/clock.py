@@ -1,7 +1,7 @@
 """Cut a stream of frames into whole seconds, whatever its timestamps do.
 
 - A step back of up to `JUMP` seconds is jitter: the frame joins the second that is open.
-- A larger jump, either way, is wild if one of the next `WITNESSES` frames takes it back. The frame
+- A larger jump, either way, is wild if most of the next `WITNESSES` frames take it back. The frame
   joins the second that is open, as does one whose time is no number.
 - Any other jump is believed. Silence costs nothing, since only seconds with frames get windows. A
   jump back restarts the clock: windows follow the new one, and memory carries on from the old.
@@ -87,11 +87,12 @@ def _steady(
         elif i + WITNESSES >= len(times) and not final:
             return i
         else:
-            wild = False
+            against = 0
             for j in range(i + 1, min(i + 1 + WITNESSES, len(times))):
                 taken_back = times[j] < time - JUMP if step > 0 else times[j] > time + JUMP
-                wild |= taken_back and abs(times[j] - clock[0]) < abs(times[j] - time)
-            if not wild:
+                nearer = abs(times[j] - clock[0]) < abs(times[j] - time)
+                against += 1 if taken_back and nearer else -1
+            if against <= 0:
                 skipped = np.floor(time) - np.floor(clock[0])
                 clock[1] += max(1.0, min(skipped, _LONGEST_SILENCE)) - skipped
                 clock[0] = time

@@ -6,12 +6,13 @@ import numpy as np
 from numba import njit
 
 from rplab.extract.captures.compiled import step
-from rplab.extract.features.state import Batch, Columns, Record, Table
+from rplab.extract.features.state import INFINITE_RANK, Batch, Columns, Record, Table
 from rplab.extract.frames import Kind, Records
 
 _PACKETS = 16
+_EXCUSED_SECONDS = 10.0
 _EVIDENCE_SECONDS = 600.0
-_UNCONFIRMED, _RECEIVED, _FORWARDED = range(3)
+_UNCONFIRMED, _RECEIVED, _FORWARDED, _EXCUSED = range(4)
 
 _NODE = np.dtype(
     [
@@ -96,7 +97,7 @@ def _judge(node: Record, now: float, network: Record) -> tuple[float, float, flo
     others = network.received - node.received
     usual = (others - (network.forwarded - node.forwarded) + 1) / (others + 10)
     return (
-        np.log1p(-min(run, 8) * np.log(usual)),
+        np.log1p(min(run, 8) * np.log(1 / usual)),
         max(dropped / (judged + 1) - usual, 0.0),
         max(lately / 4 - usual, 0.0),
         np.exp((latest - now) / 60),
@@ -119,6 +120,10 @@ def _watch(
             continue
         node = nodes[frame.src]
         node.member, node.receiver = here.member, -1
+        if frame.rank == INFINITE_RANK:  # it had no parent to forward to
+            for slot in range(_PACKETS):
+                if node.fate[slot] == _RECEIVED and here.now - node.time[slot] < _EXCUSED_SECONDS:
+                    node.fate[slot] = _EXCUSED
         if frame.kind == Kind.UDP and frame.origin >= 0 and frame.dst >= 0:
             name = frame.origin << 32 | frame.packet & 0xFFFF
             slot = _find(node, name) if frame.origin != frame.src and not frame.retry else -1

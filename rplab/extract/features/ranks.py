@@ -1,15 +1,13 @@
-"""Whether the ranks that a node claims can be true.
+"""Whether the ranks that a node claims, in DIOs and in data packets, can be true.
 
-A node's rank is its parent's, as it last heard it, plus the cost of the link, and that cost is at
-least one unit (the DODAG's minimum increase). A listener sees the parent's DIOs, sees who the
-parent is from upward packets, and can redo Contiki's estimate of the link, because every attempt
-is on the air:
+`links` measures each claim against the rank expected. Here the errors become evidence between 0
+and 1 that saturates early, so that a detector trained on bold lies also knows modest ones. The
+estimate of link costs counts only once most of a DODAG's claims have fitted it; until then, and on
+an unfamiliar stack, the one-unit bound does. Where most ranks in data packets make no sense, as
+when a stack swaps their bytes, they are ignored.
 
-    etx <- (1 - a) * etx + a * 128 * attempts,    a = 0.25 for the first 4 attempts, then 0.1,
-
-with 12 attempts added for a packet that is never acknowledged. The estimate starts as an interval,
-which narrows with each packet. Where many nodes of a DODAG disagree with it, as on another stack,
-only the one-unit bound is used. Claims come from DIOs and from the RPL option of data packets.
+A liar either forges its data packets too, and then each of them shows whether it is still lying,
+or it doesn't, and then its DIOs disagree with them. `rank_too_low` joins the two cases.
 """
 
 from __future__ import annotations
@@ -18,163 +16,86 @@ import numpy as np
 from numba import njit
 
 from rplab.extract.captures.compiled import step
+from rplab.extract.features.links import Links
 from rplab.extract.features.state import INFINITE_RANK, Batch, Columns, Record, Table
-from rplab.extract.frames import BROADCAST, RANK_ERROR, Kind, Records
+from rplab.extract.frames import Kind, Records
 
-_LINKS = 12
-_ADVERTS = 4
-_QUEUED = 6
-_QUEUE_SECONDS = 3.0  # a packet may carry a rank that is this old
-_ETX = 128.0
-_LAST_ATTEMPT = 8
-_NO_ACK_PENALTY = 12
-_TOLERANCE = 0.25  # units
-_MISFIT = 0.3  # the share of claims beyond tolerance at which the link estimate is set aside
-_CAP = 4.0  # units
+# Errors in units at which evidence begins, and at which it is complete.
+_LOW = 0.2, 0.5
+_HIGH = 0.5, 1.0
+_TRUSTED = 0.6  # the share of claims that must fit the estimate of link costs
+_GARBLED_UNITS = 16  # between the ranks in a DIO and in data, beyond any lie worth telling
+_VOTES = 100  # that the shares of fitting and garbled claims remember
+_VOTE_SECONDS = 8.0
 _EVIDENCE_SECONDS = 1200.0
+_SETTLING_SECONDS = 3.0
+_REPAIR_SECONDS = 10.0  # after a new version, in which DIOs build no habit
+_HABITUAL = 0.7  # mean evidence
+_UNSETTLED_SECONDS = 15.0  # after a change of parent
+_HELD_SECONDS = 100.0
+_COLUMNS = 9
 
-_LINK = np.dtype(
-    [
-        ("used", "f8"),
-        ("low", "f8"),  # bounds of the sender's ETX
-        ("high", "f8"),
-        ("weight", "f8"),  # of the current packet
-        ("past_time", "f8", _QUEUED),  # `low` before each of the last packets, as a ring
-        ("past_low", "f8", _QUEUED),
-        ("told_time", "f8"),  # when the neighbour last sent its rank to this node alone
-        ("since", "f8"),  # what the neighbour said before this time is known to be superseded
-        ("told", "i4"),
-        ("packets", "i4"),
-        ("attempts", "i4"),  # of the current packet
-        ("freshness", "i4"),
-    ],
-    align=True,
-)
 _NODE = np.dtype(
     [
-        ("neighbours", "i4", _LINKS),
-        ("advert_time", "f8", _ADVERTS),  # its last multicast DIOs, as a ring
-        ("advert_rank", "i4", _ADVERTS),
-        ("adverts", "i8"),
-        ("unheard_time", "f8"),  # the last gap in its sequence numbers, which may hide a DIO
-        ("unheard_rank", "i4"),
-        ("sequence", "i4"),
-        ("parent", "i4"),
-        ("rank", "i4"),  # its latest claim
         ("dio_time", "f8"),
+        ("data_time", "f8"),
+        ("checked_time", "f8"),  # when a packet last followed a DIO
+        ("repaired", "f8"),  # when it last moved to another version
+        ("switched", "f8"),  # when it last changed parent
+        ("voted", "f8"),
+        ("dio_error", "f8"),  # claimed less expected, in units
+        ("gap_before", "f8"),  # the DIO's rank less that in the data packets around it
+        ("gap_after", "f8"),
+        ("dio_gap", "f8"),  # the later one, unless the packet before casts doubt on it
+        ("low", "f8"),  # evidence from the last DIO
+        ("high", "f8"),
+        ("dio_doubt", "f8"),  # evidence that no neighbour at all explains the DIO
+        ("below_parent", "f8"),
+        ("data_low", "f8"),  # evidence from the last data packet
+        ("low_data", "f8"),  # running means of evidence
+        ("low_dios", "f8"),
+        ("high_dios", "f8"),
         ("dio_rank", "i4"),
         ("data_rank", "i4"),
-        ("data_time", "f8"),
-        ("dio_error", "f8"),  # claimed less expected, in units
-        ("dio_deficit", "f8"),  # how far below the one-unit bound
-        ("dio_floor", "f8"),  # the same, had it the best of its neighbours as parent
-        ("dio_gap", "f8"),  # DIO's rank less that in data packets
-        ("data_error", "f8"),
-        ("data_deficit", "f8"),
-        ("low_dios", "f8"),  # running shares of claims that were too low or too high
-        ("high_dios", "f8"),
-        ("low_data", "f8"),
+        ("parent", "i4"),
+        ("version", "i4"),
+        ("estimated", "?"),
         ("unchecked", "?"),  # no upward packet has followed the last DIO
     ],
     align=True,
 )
-_DODAG = np.dtype([("too_low", "f8"), ("too_high", "f8")], align=True)
+_DODAG = np.dtype([("votes", "i8"), ("fitting", "f8"), ("garbled", "f8")], align=True)
 
 
 class Ranks:
     """Sets each claimed rank against the parent's, the link's cost and the node's other claims."""
 
     def __init__(self) -> None:
-        self._nodes = Table(_NODE, unset=["neighbours", "sequence", "parent"])
-        self._links = Table(_LINK)
+        self._links = Links()
+        self._nodes = Table(_NODE, unset=["parent"])
         self._dodags = Table(_DODAG)
 
     def measure(self, batch: Batch) -> Columns:
         """Return the columns of the batch's windows."""
-        out = batch.columns(14)
-        nodes, links = self._nodes.holding(batch.nodes), self._links.holding(batch.nodes * _LINKS)
-        _watch(batch.frames, batch.context, nodes, links, self._dodags.holding(batch.dodags), out)
+        out = batch.columns(_COLUMNS)
+        nodes, dodags = self._nodes.holding(batch.nodes), self._dodags.holding(batch.dodags)
+        _watch(batch.frames, batch.context, self._links.check(batch), nodes, dodags, out)
         return out
 
 
 @step
-def _link(nodes: Records, links: Records, src: int, dst: int, now: float) -> Record:
-    """Return what `src` knows of `dst`, in place of the link that it used least recently."""
-    node, first, oldest = nodes[src], src * _LINKS, 0
-    for slot in range(_LINKS):
-        if node.neighbours[slot] == dst:
-            return links[first + slot]
-    for slot in range(_LINKS):
-        if links[first + slot].used < links[first + oldest].used:
-            oldest = slot
-    node.neighbours[oldest] = dst
-    link = links[first + oldest]
-    link.used, link.low, link.high = now, _ETX, 3 * _ETX
-    link.told_time = link.since = 0.0
-    link.packets = link.attempts = link.freshness = 0
-    return link
+def _evidence(error: float, limits: tuple[float, float]) -> float:
+    return min(max((error - limits[0]) / (limits[1] - limits[0]), 0.0), 1.0)
 
 
 @step
-def _charge(link: Record, attempts: int) -> None:
-    link.low += link.weight * _ETX * attempts
-    link.high += link.weight * _ETX * attempts
+def _estimated(verdict: Record, dodag: Record) -> bool:
+    return bool(verdict.estimated and dodag.fitting > _TRUSTED)
 
 
 @step
-def _attempt(link: Record, retry: bool, now: float) -> None:
-    if not retry or link.attempts == 0:
-        link.past_time[link.packets % _QUEUED] = now
-        link.past_low[link.packets % _QUEUED] = link.low
-        link.packets += 1
-        link.attempts = 0
-        link.weight = 0.25 if link.freshness < 3 else 0.1
-        link.low *= 1 - link.weight
-        link.high *= 1 - link.weight
-    link.used = now
-    link.attempts += 1
-    link.freshness = min(link.freshness + 1, 16)
-    if link.attempts <= _LAST_ATTEMPT:
-        _charge(link, 1 + _NO_ACK_PENALTY * (link.attempts == _LAST_ATTEMPT))
-
-
-@step
-def _check(
-    rank: int, link: Record, parent: Record, now: float, unit: int
-) -> tuple[float, float, float]:
-    """Judge a claim by whichever of the parent's recent ranks suits it best.
-
-    Returns the error against the link estimate, the deficit against the one-unit bound (both in
-    units), and when the parent said that rank. A parent never heard is taken to be a root.
-    """
-    low = link.low
-    for slot in range(min(link.packets, _QUEUED)):
-        if now - link.past_time[slot] < _QUEUE_SECONDS:
-            low = min(low, link.past_low[slot])
-    low, high = max(low, unit), max(link.high, unit)
-    error, lowest, when = np.inf, INFINITE_RANK, 0.0
-    for slot in range(_ADVERTS + 2):
-        if slot < _ADVERTS:
-            time, said = parent.advert_time[slot], parent.advert_rank[slot]
-        elif slot == _ADVERTS:
-            time, said = link.told_time, link.told
-        else:
-            time, said = parent.unheard_time, parent.unheard_rank
-        if time > 0 and time >= link.since:
-            off = min(rank - said - low, 0.0) + max(rank - said - high, 0.0)
-            lowest = min(lowest, said)
-            if abs(off) < abs(error) or (off == error and time < when):
-                error, when = off, time
-    if lowest == INFINITE_RANK:
-        error, lowest = min(rank - unit - low, 0.0), unit
-    return error / unit, max(lowest + unit - rank, 0) / unit, when
-
-
-@step
-def _trusted(error: float, deficit: float, dodag: Record) -> float:
-    if error < 0:
-        return error if dodag.too_low < _MISFIT else -deficit
-    return error if dodag.too_high < _MISFIT else 0.0
+def _error(verdict: Record, dodag: Record) -> float:
+    return float(verdict.error if _estimated(verdict, dodag) else -verdict.deficit)
 
 
 @step
@@ -182,103 +103,142 @@ def _nearer_zero(one: float, other: float) -> float:
     return max(min(one, other), 0.0) + min(max(one, other), 0.0)
 
 
+@step
+def _remember(mean: float, evidence: float, elapsed: float) -> float:
+    """A running mean that needs time to rise: in a loop, claims are many and briefly off."""
+    weight = 0.4 * min(elapsed / _SETTLING_SECONDS, 1.0) if evidence > mean else 0.3
+    return mean + weight * (evidence - mean)
+
+
+@step
+def _held(evidence: float, mean: float, elapsed: float, node: Record, now: float) -> float:
+    """Just after a change of parent too many ranks are possible to clear a habitual liar."""
+    if mean > _HABITUAL and now - node.switched < _UNSETTLED_SECONDS:
+        return max(evidence, mean * float(np.exp(-elapsed / _HELD_SECONDS)))
+    return evidence
+
+
+@step
+def _dio_evidence(node: Record, sign: float, limits: tuple[float, float], habit: float) -> float:
+    """Evidence that the last DIO was too low (sign -1) or high, and unlike the node's data.
+
+    Differing from the packets on both sides is enough. Ranks do change, so one side needs support
+    from the parent's rank or from the node's `habit`.
+    """
+    by_parent = _evidence(sign * node.dio_error, limits)
+    if not node.data_time:
+        return by_parent
+    both = _evidence(sign * _nearer_zero(node.gap_before, node.gap_after), limits)
+    one = _evidence(sign * node.dio_gap, limits)
+    return max(both, min(one, max(by_parent, min(2 * habit, 1.0))))
+
+
+@step
+def _weigh_dio(node: Record, elapsed: float, now: float) -> None:
+    low = _dio_evidence(node, -1.0, _LOW, node.low_dios)
+    node.low = _held(low, node.low_dios, elapsed, node, now)
+    node.high = _dio_evidence(node, 1.0, _HIGH, node.high_dios)
+
+
+@step
+def _vote(claim: Record, here: Record, node: Record, dodag: Record) -> None:
+    """Tally how well the DODAG's claims fit. No node gets more of a say by sending more."""
+    if claim.known and here.now - node.voted > _VOTE_SECONDS:
+        node.voted = here.now
+        dodag.votes = min(dodag.votes + 1, _VOTES)
+        fits = claim.estimated and -_LOW[0] < claim.error < _HIGH[0]
+        if claim.deficit == 0:  # any other is wrong whatever the link costs
+            dodag.fitting += (fits - dodag.fitting) / (dodag.votes + 2)
+        far = node.dio_time > 0 and abs(here.claim - node.dio_rank) > _GARBLED_UNITS * here.unit
+        dodag.garbled += ((far or claim.deficit > _LOW[0]) - dodag.garbled) / (dodag.votes + 2)
+
+
+@step
+def _upward(frame: Record, here: Record, check: Record, node: Record, dodag: Record) -> None:
+    if frame.dst != node.parent:
+        node.switched = here.now
+    if node.unchecked and frame.dst != node.parent:
+        # The node changed parent, either before its last DIO or after.
+        error = _error(check.other, dodag)
+        node.dio_error = _nearer_zero(error, node.dio_error) if node.parent >= 0 else error
+    if here.claim >= 0:
+        _vote(check.claim, here, node, dodag)
+    if dodag.garbled > 0.5:
+        node.data_time = node.dio_gap = node.gap_before = 0.0
+    elif here.claim >= 0:
+        if node.unchecked:
+            # A liar that forged its data and has just stopped differs on the later side only.
+            gap = (node.dio_rank - here.claim) / here.unit
+            forged = node.data_low > 0 or frame.dst != node.parent
+            node.dio_gap = _nearer_zero(gap, node.dio_gap) if forged and node.data_time else gap
+            node.gap_after = gap if frame.dst == node.parent else 0.0
+        low, elapsed = _evidence(-_error(check.claim, dodag), _LOW), here.now - node.data_time
+        node.data_low = _held(low, node.low_data, elapsed, node, here.now)
+        node.low_data = _remember(node.low_data, node.data_low, elapsed)
+        node.below_parent = _evidence(check.claim.deficit, _LOW)
+        node.data_time, node.data_rank = here.now, here.claim
+    if node.unchecked:
+        elapsed = here.now - max(node.checked_time, node.repaired + _REPAIR_SECONDS)
+        elapsed, node.checked_time = max(elapsed, 0.0), here.now
+        _weigh_dio(node, elapsed, here.now)
+        node.low_dios = _remember(node.low_dios, node.low, elapsed)
+        node.high_dios = _remember(node.high_dios, node.high, elapsed)
+    node.parent, node.unchecked = frame.dst, False
+
+
+@step
+def _write(node: Record, now: float, row: Columns) -> None:
+    if now - node.dio_time < _EVIDENCE_SECONDS:
+        # A claim counts for more once a packet has confirmed it, and in full if others lied too.
+        sure = 0.25 * node.estimated if node.unchecked else 0.4
+        row[0] = node.low * min(max(sure, 0.4 * node.dio_doubt) + 0.75 * node.low_dios, 1.0)
+        row[1] = node.high * min(sure + 0.75 * node.high_dios, 1.0)
+        row[2] = _evidence(-node.dio_gap, _LOW)
+        row[3] = _evidence(node.dio_gap, _HIGH)
+        row[4] = node.low_dios
+        row[5] = node.high_dios
+        row[6] = np.exp((node.dio_time - now) / 60)
+    if now - node.data_time < _EVIDENCE_SECONDS:
+        sure = 0.25 + 0.15 * node.below_parent
+        row[0] = max(row[0], node.data_low * min(sure + 0.75 * node.low_data, 1.0))
+        row[7] = node.data_low
+        row[8] = node.low_data
+
+
 @njit(cache=True, boundscheck=True)
 def _watch(
-    frames: Records, context: Records, nodes: Records, links: Records, dodags: Records, out: Columns
+    frames: Records,
+    context: Records,
+    checks: Records,
+    nodes: Records,
+    dodags: Records,
+    out: Columns,
 ) -> None:
     for i in range(len(frames)):
-        frame, here = frames[i], context[i]
-        now, unit = here.now, here.unit
-        if here.acked_src >= 0:
-            link = _link(nodes, links, here.acked_src, here.acked_dst, now)
-            if link.attempts == _LAST_ATTEMPT:
-                _charge(link, -_NO_ACK_PENALTY)
-                link.attempts += 1
-        if frame.src < 0 or frame.kind == Kind.ACK:
+        frame, here, check = frames[i], context[i], checks[i]
+        if frame.src < 0:
             continue
         node, dodag = nodes[frame.src], dodags[here.dodag]
-        is_dio = frame.kind == Kind.DIO
-        rank = frame.rank if is_dio else frame.sender_rank
-        claims = 0 <= rank < INFINITE_RANK and not frame.retry
-
-        if not frame.retry:
-            if node.sequence >= 0 and 1 < (frame.sequence - node.sequence) & 0xFF < 128:
-                known = node.rank if node.rank > 0 else INFINITE_RANK
-                known = min(known, rank) if claims else known
-                if known < INFINITE_RANK:
-                    node.unheard_time, node.unheard_rank = now, known
-            node.sequence = frame.sequence
-
-        if here.upward and not frame.retry:
-            link, parent = _link(nodes, links, frame.src, frame.dst, now), nodes[frame.dst]
-            if node.unchecked and frame.dst != node.parent:
-                error, deficit, _ = _check(node.dio_rank, link, parent, now, unit)
-                error = _trusted(error, deficit, dodag)
-                if node.parent >= 0:
-                    error = _nearer_zero(error, node.dio_error)
-                    deficit = min(deficit, node.dio_deficit)
-                node.dio_error, node.dio_deficit = error, deficit
-            if claims:
-                error, deficit, when = _check(rank, link, parent, now, unit)
-                if abs(error) < 0.05 and when != parent.unheard_time:
-                    link.since = max(link.since, when)
-                if frame.origin == frame.src and deficit == 0:
-                    dodag.too_low += 0.01 * ((error < -_TOLERANCE) - dodag.too_low)
-                    dodag.too_high += 0.01 * ((error > 2 * _TOLERANCE) - dodag.too_high)
-                node.data_error, node.data_deficit = _trusted(error, deficit, dodag), deficit
-                node.low_data += 0.3 * ((node.data_error < -_TOLERANCE) - node.low_data)
-                if node.unchecked:
-                    gap = (node.dio_rank - rank) / unit
-                    node.dio_gap = _nearer_zero(gap, node.dio_gap) if node.data_time else gap
-                node.data_time, node.data_rank = now, rank
-            if node.unchecked:
-                node.low_dios += 0.4 * ((node.dio_error < -_TOLERANCE) - node.low_dios)
-                node.high_dios += 0.4 * ((node.dio_error > 2.0) - node.high_dios)
-            node.parent, node.unchecked = frame.dst, False
-
-        if is_dio and claims and here.member:
-            node.dio_floor = max(2 * unit - rank, 0) / unit
-            node.dio_error, node.dio_deficit = -node.dio_floor, node.dio_floor
-            floor = np.inf
-            for slot in range(_LINKS):
-                neighbour = node.neighbours[slot]
-                if neighbour >= 0:
-                    link = links[frame.src * _LINKS + slot]
-                    error, deficit, _ = _check(rank, link, nodes[neighbour], now, unit)
-                    floor = min(floor, deficit)
-                    if neighbour == node.parent:
-                        node.dio_error, node.dio_deficit = _trusted(error, deficit, dodag), deficit
-            if floor < np.inf:
-                node.dio_floor = floor
-            node.dio_gap = (rank - node.data_rank) / unit if node.data_time else 0.0
-            node.dio_time, node.dio_rank, node.unchecked = now, rank, True
-
-        if claims:
-            node.rank = rank
-            if frame.dst == BROADCAST and is_dio:
-                node.advert_time[node.adverts % _ADVERTS] = now
-                node.advert_rank[node.adverts % _ADVERTS] = rank
-                node.adverts += 1
-            elif frame.dst >= 0 and (is_dio or frame.hop_flags & RANK_ERROR):
-                back = _link(nodes, links, frame.dst, frame.src, now)
-                back.told_time, back.told = now, rank
-        if frame.dst >= 0:
-            _attempt(_link(nodes, links, frame.src, frame.dst, now), frame.retry > 0, now)
-
-        row = here.closes
-        if row >= 0 and now - node.dio_time < _EVIDENCE_SECONDS:
-            out[row, 0] = min(max(-node.dio_error, 0.0), _CAP)
-            out[row, 1] = min(max(node.dio_error, 0.0), _CAP)
-            out[row, 2] = min(node.dio_deficit, _CAP)
-            out[row, 3] = min(node.dio_floor, _CAP)
-            out[row, 4] = min(max(-node.dio_gap, 0.0), _CAP)
-            out[row, 5] = min(max(node.dio_gap, 0.0), _CAP)
-            out[row, 6] = node.low_dios
-            out[row, 7] = node.high_dios
-            out[row, 8] = node.unchecked
-            out[row, 9] = np.exp((node.dio_time - now) / 60)
-        if row >= 0 and now - node.data_time < _EVIDENCE_SECONDS:
-            out[row, 10] = min(max(-node.data_error, 0.0), _CAP)
-            out[row, 11] = min(node.data_deficit, _CAP)
-            out[row, 12] = node.low_data
-            out[row, 13] = min(max(node.data_error, 0.0), _CAP)
+        if frame.retry:
+            pass
+        elif here.upward:
+            _upward(frame, here, check, node, dodag)
+        elif frame.kind == Kind.DIO and here.claim >= 0 and here.member:
+            node.dio_error = _error(check.claim, dodag)
+            node.estimated = _estimated(check.claim, dodag)
+            node.dio_doubt = _evidence(-_error(check.other, dodag), _LOW)
+            node.dio_gap = (frame.rank - node.data_rank) / here.unit if node.data_time else 0.0
+            if frame.version != node.version:
+                # A node starts each version afresh, so its last packet and parent say nothing.
+                node.dio_error, node.dio_gap, node.parent = _error(check.other, dodag), 0.0, -1
+                node.version, node.repaired = frame.version, here.now * (node.dio_time > 0)
+            node.gap_before, node.gap_after = node.dio_gap, 0.0
+            _weigh_dio(node, 0.0, here.now)
+            node.dio_time, node.dio_rank, node.unchecked = here.now, frame.rank, True
+        elif frame.kind == Kind.DIS or frame.rank == INFINITE_RANK:
+            # It has lost its parent, so one odd claim on the way there will never be put right.
+            node.low *= node.low_dios > 0.5
+            node.high *= node.high_dios > 0.5
+            node.data_low *= node.low_data > 0.5
+        if here.closes >= 0:
+            _write(node, here.now, out[here.closes])

@@ -15,7 +15,12 @@ from rplab.extract.captures.compiled import step
 from rplab.extract.features.state import Batch, Columns, Record, Table
 from rplab.extract.frames import Records
 
+_STREAK, RATE, ONGOING = range(3)
+
 _GAPS = 16
+_SLOWER = 4.0  # a gap this many times the later ones belongs to another pace
+_LEEWAY = 0.04  # of the usual gap, over which the features fade
+_CONVINCING = 4  # acts
 _LONGEST_GAP = 300.0
 _STREAK_ENDS = 4.0  # after this many usual gaps of silence
 _LONGEST_STREAK = 12  # longer ones look alike, or the count would tell the time
@@ -28,9 +33,11 @@ _NODE = np.dtype(
 class Rhythm:
     """Three columns for one kind of act: streak, rate and ongoing.
 
-    - streak: log(1 + acts in a row), 0 once the streak has ended.
+    - streak: log(1 + acts in a row).
     - rate: log(1 + acts a minute), by the usual gap. 0 for a single act.
-    - ongoing: 1 while the silence is no longer than the usual gap, falling to 0 at 1.5 times that.
+    - ongoing: a quarter for each act in a row, up to 1.
+
+    All fade to 0 as soon as the silence outlasts the usual gap, and resume with a late act.
 
     `patience` stands in for the usual gap after a single act, in seconds.
     """
@@ -49,12 +56,15 @@ class Rhythm:
 
 @step
 def _usual_gap(node: Record) -> float:
-    """The longest recent gap, passing over one that is so long that an act went unheard."""
-    count = min(node.acts - 1, _GAPS)
-    longest = second = 0.0
-    for slot in range(count):
-        second = max(second, min(longest, node.gaps[slot]))
-        longest = max(longest, node.gaps[slot])
+    """The longest gap at the present pace, passing over one in which an act went unheard."""
+    longest = second = total = 0.0
+    count = 0
+    for back in range(min(node.acts - 1, _GAPS)):
+        gap = node.gaps[(node.acts - 2 - back) % _GAPS]
+        if count >= 3 and gap > _SLOWER * total / count:
+            break
+        second, longest = max(second, min(longest, gap)), max(longest, gap)
+        count, total = count + 1, total + gap
     if count > 3 and longest > 1.4 * second:
         longest = second
     return max(longest * (1 + 0.6 / count), 0.01)  # few gaps say little about the longest
@@ -74,11 +84,9 @@ def _follow(
         if not acts[i] and here.closes < 0:
             continue
         node = nodes[frames[i].src]
-        lasts = min(_STREAK_ENDS * max(node.usual, 1.0), _LONGEST_GAP)
-        if node.acts < 4:
-            lasts = max(lasts, _STREAK_ENDS * patience)
         if acts[i]:
-            if here.now - node.last > lasts:
+            expected = max(node.usual, patience if node.acts < _CONVINCING else 1.0)
+            if here.now - node.last > min(_STREAK_ENDS * expected, _LONGEST_GAP):
                 node.acts, node.usual = 1, patience
             else:
                 node.gaps[(node.acts - 1) % _GAPS] = here.now - node.last
@@ -86,9 +94,10 @@ def _follow(
                 node.usual = _usual_gap(node)
             node.last = here.now
         silence = np.floor(here.now) + 1 - node.last
-        if here.closes >= 0 and silence <= lasts:
-            out[here.closes, 0] = np.log1p(min(node.acts, _LONGEST_STREAK))
-            out[here.closes, 1] = np.log1p(60 / node.usual) if node.acts > 1 else 0.0
+        if here.closes >= 0 and node.acts:
             # An act inside the window counts for all of it.
             overdue = silence / node.usual - 1 if silence > 1 else 0.0
-            out[here.closes, 2] = min(max(1 - 2 * overdue, 0.0), 1.0)
+            on = min(max(1 - overdue / _LEEWAY, 0.0), 1.0)
+            out[here.closes, _STREAK] = on * np.log1p(min(node.acts, _LONGEST_STREAK))
+            out[here.closes, RATE] = on * np.log1p(60 / node.usual) * (node.acts > 1)
+            out[here.closes, ONGOING] = on * min(node.acts, _CONVINCING) / _CONVINCING

@@ -11,20 +11,20 @@ from rplab.extract.frames import DOWN, Kind, Records
 DEFAULT_UNIT = 256  # RFC 6550's DEFAULT_MIN_HOP_RANK_INCREASE
 _ACK_SECONDS = 0.02
 
-_NODE = np.dtype([("dodag", "i4"), ("member", "?")], align=True)
+_NODE = np.dtype([("dodag", "i4"), ("storing_parent", "i4"), ("member", "?")], align=True)
 _DODAG = np.dtype([("unit", "i4"), ("configured", "?")], align=True)
 _SENT = np.dtype([("time", "f8"), ("src", "i4"), ("dst", "i4")], align=True)
 
 
 class Roles:
-    """Fills the context's `dodag`, `unit`, `member`, `upward`, `acked_src` and `acked_dst`.
+    """Fills all of the context but `now` and `closes`.
 
     The unit of rank comes from the first configuration option heard, or a later one of the root.
     Where none is readable it is the root's own rank, which RFC 6550 defines to be the same.
     """
 
     def __init__(self) -> None:
-        self._nodes, self._dodags = Table(_NODE), Table(_DODAG)
+        self._nodes, self._dodags = Table(_NODE, unset=["storing_parent"]), Table(_DODAG)
         self._by_sequence = np.zeros(256, _SENT)
 
     def annotate(self, batch: Batch) -> None:
@@ -39,7 +39,7 @@ def _annotate(
 ) -> None:
     for i in range(len(frames)):
         frame, here = frames[i], context[i]
-        here.acked_src = here.acked_dst = -1
+        here.acked_src = here.acked_dst = here.claim = -1
         sent = by_sequence[frame.sequence & 0xFF]
         if frame.kind == Kind.ACK:
             if frame.sequence >= 0 and here.now - sent.time < _ACK_SECONDS:
@@ -53,6 +53,8 @@ def _annotate(
         node = nodes[frame.src]
         if frame.kind == Kind.DIO:
             node.dodag = frame.dodag + 1
+        elif node.dodag == 0 and frame.dst >= 0:
+            node.dodag = nodes[frame.dst].dodag
         dodag = dodags[node.dodag]
         if frame.kind == Kind.DIO:
             if frame.min_hop_rank_increase > 0 and not (dodag.configured and node.member):
@@ -63,11 +65,20 @@ def _annotate(
                 dodags[0].unit = dodag.unit  # for nodes whose own DIO is yet to be heard
         here.dodag, here.unit = node.dodag, dodag.unit or DEFAULT_UNIT
 
-        ranked = dodag.unit > 0 and here.unit < max(frame.rank, frame.sender_rank) < INFINITE_RANK
-        node.member |= ranked or frame.kind == Kind.DAO
-        here.member = node.member
         if frame.kind == Kind.DAO:
             upward = frame.lifetime != 0  # a withdrawal goes to the former parent
-        else:
-            upward = frame.hop_flags >= 0 and not frame.hop_flags & DOWN
+            if upward and frame.destination == frame.dst and frame.parent < 0:
+                node.storing_parent = frame.dst
+        elif frame.hop_flags >= 0:
+            upward = not frame.hop_flags & DOWN
+        else:  # older stacks add no RPL option to a node's own packets
+            upward = frame.kind == Kind.UDP and frame.dst == node.storing_parent
+        rank = frame.sender_rank if upward else frame.rank
+        node.member |= frame.kind == Kind.DAO or 0 < dodag.unit < rank < INFINITE_RANK
+        here.member = node.member
         here.upward = upward and node.member and frame.dst >= 0 and frame.segments_left < 0
+
+        # RFC 6550 has data packets carry 0 or a rank divided by the unit. Those claim nothing here.
+        claimed = frame.rank if frame.kind == Kind.DIO else frame.sender_rank
+        least = 0 if frame.kind == Kind.DIO else here.unit
+        here.claim = claimed if least <= claimed < INFINITE_RANK and not frame.retry else -1

@@ -27,6 +27,7 @@ CONTEXT = np.dtype(
         ("now", "f8"),  # steady seconds: never falling, and so far from 0 that 0 means "never"
         ("closes", "i4"),  # the row of which this is the last frame, else -1
         ("unit", "i4"),  # the minimum rank increase in the sender's DODAG
+        ("claim", "i4"),  # the finite rank that the sender claims, on a first attempt, else -1
         ("acked_src", "i4"),  # for an ACK, the link of the frame it answers, else -1
         ("acked_dst", "i4"),
         ("dodag", "i4"),  # 1 + the index of the sender's DODAG, or 0 while that is unknown

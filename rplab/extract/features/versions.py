@@ -1,7 +1,8 @@
-"""Who first announces a DODAG version. Only the root may (RFC 6550, section 8.2.2.1).
+"""Who announces a DODAG version that didn't come from the root (RFC 6550, section 8.2.2.1).
 
-"First" is judged by what has been on the air lately, not by the counter's order: under attack the
-counter wraps within minutes, and stragglers then look newer than the root.
+To hold a rank in a version, a node needs a parent in it. So its first announcer is unsupported
+until another node advertises it with a lower rank. Versions are not compared by their order:
+under attack the counter wraps within minutes, and stragglers then look newer than the root.
 """
 
 from __future__ import annotations
@@ -10,39 +11,49 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from rplab.extract.features.rhythm import Rhythm
-from rplab.extract.features.state import INFINITE_RANK, Batch, Columns, Table
+from rplab.extract.features.rhythm import ONGOING, Rhythm
+from rplab.extract.features.state import Batch, Columns, Table
 from rplab.extract.frames import BROADCAST, Kind, Records
 
-_FORGOTTEN_SECONDS = 60.0
+_FORGOTTEN_AFTER = 12  # other versions, when its number counts as new again
 _EVIDENCE_SECONDS = 300.0
-_COPIES = 8  # that may follow a lead and count as more of the same
+_COPIES = 8  # that may follow an unsupported announcement and count as more of the same
 
-_DODAG = np.dtype([("heard", "f8", 256), ("author", "i4", 256), ("latest", "i4")], align=True)
+_DODAG = np.dtype(
+    [
+        ("versions", "i8"),  # how many have appeared
+        ("heard", "i8", 256),  # by version: that count when it was last heard, or 0
+        ("author", "i4", 256),  # who announced it first, or -1 once a lower rank has
+        ("author_rank", "i4", 256),
+    ],
+    align=True,
+)
 _NODE = np.dtype(
     [
-        ("led", "f8"),
+        ("led", "f8"),  # when it last made an unsupported announcement
         ("lead_share", "f8"),
-        ("version", "i4"),  # of its last DIO
-        ("shouted_version", "i4"),  # of its last multicast DIO of finite rank
-        ("shouted_rank", "i4"),
+        ("copy_share", "f8"),
+        ("version", "i4"),  # of its last multicast DIO of finite rank
+        ("rank", "i4"),
         ("copies_left", "i4"),
-        ("copied", "?"),
+        ("forged", "?"),  # that DIO counted as forged
+        ("registered", "?"),  # it has sent a DAO since
     ],
     align=True,
 )
 
 
 class Versions:
-    """The rhythm of a node's version announcements, and how they differ from honest ones.
+    """The rhythm of a node's forged announcements, and how sure it is that they are forged.
 
     A node that truly moves to a new version chooses its parent and rank anew. One that announces
-    a new version with exactly its former rank has most likely copied its last DIO.
+    a version with exactly its former rank has most likely copied its last DIO. For a node already
+    under suspicion such a copy counts even if, somewhere else, the root has got there first.
     """
 
     def __init__(self) -> None:
         self._nodes = Table(_NODE, unset=["version"])
-        self._dodags = Table(_DODAG, unset=["latest"])
+        self._dodags = Table(_DODAG)
         self._rhythm = Rhythm(patience=30.0)
 
     def measure(self, batch: Batch) -> Columns:
@@ -51,7 +62,8 @@ class Versions:
         acts = np.zeros(len(batch.frames), np.bool_)
         nodes, dodags = self._nodes.holding(batch.nodes), self._dodags.holding(batch.dodags)
         _watch(batch.frames, batch.context, nodes, dodags, acts, out)
-        return np.hstack([self._rhythm.measure(batch, acts), out])
+        rhythm = self._rhythm.measure(batch, acts)
+        return np.hstack([rhythm, out * (rhythm[:, [ONGOING]] > 0)])
 
 
 @njit(cache=True, boundscheck=True)
@@ -68,29 +80,38 @@ def _watch(
         if frame.src < 0:
             continue
         node = nodes[frame.src]
-        if frame.kind == Kind.DIO and frame.version >= 0 and not frame.retry:
+        if frame.kind == Kind.DAO and frame.target == frame.src:
+            node.registered = True
+        if frame.kind == Kind.DIO and here.claim >= 0:
             dodag, version = dodags[here.dodag], frame.version & 0xFF
-            unheard = here.now - dodag.heard[version] > _FORGOTTEN_SECONDS
-            first = unheard and version != dodag.latest and version != node.version
-            leads = first and dodag.latest >= 0 and here.member
-            if first:
-                dodag.latest, dodag.author[version] = version, frame.src
-            dodag.heard[version], node.version = here.now, version
-            if frame.dst == BROADCAST and frame.rank != INFINITE_RANK:
+            unheard = dodag.versions - dodag.heard[version]
+            if dodag.heard[version] == 0 or unheard >= _FORGOTTEN_AFTER:
+                # The version in force when the capture began needs no support.
+                dodag.author[version] = frame.src if dodag.versions else -1
+                dodag.versions += 1
+            dodag.heard[version] = dodag.versions
+            if dodag.author[version] == frame.src:
+                dodag.author_rank[version] = frame.rank
+            elif frame.rank < dodag.author_rank[version]:
+                dodag.author[version] = -1
+            unsupported = here.member and dodag.author[version] == frame.src
+
+            if frame.dst == BROADCAST:
                 if here.now - node.led > _EVIDENCE_SECONDS:
-                    node.copies_left, node.lead_share = 0, 0.0
-                copied = frame.rank == node.shouted_rank
-                its_own = dodag.author[version] == frame.src
-                again = copied and (version != node.shouted_version or its_own)
+                    node.copies_left, node.lead_share, node.copy_share = 0, 0.0, 0.0
+                copied, moved = frame.rank == node.rank, version != node.version
+                leads = unsupported and (moved or (copied and node.forged))
+                again = copied and (moved or (node.forged and not node.registered))
                 acts[i] = leads or (again and node.copies_left > 0)
                 if leads:
                     node.led, node.copies_left = here.now, _COPIES
                 elif acts[i]:
                     node.copies_left -= 1
                 if acts[i]:
-                    node.copied = copied
-                node.lead_share += 0.25 * ((leads or (acts[i] and its_own)) - node.lead_share)
-                node.shouted_version, node.shouted_rank = version, frame.rank
-        if here.closes >= 0 and here.now - node.led <= _EVIDENCE_SECONDS:
+                    node.copy_share += 0.5 * (copied - node.copy_share)
+                node.lead_share += 0.25 * (leads - node.lead_share)
+                node.version, node.rank = version, frame.rank
+                node.forged, node.registered = acts[i], False
+        if here.closes >= 0:
             out[here.closes, 0] = node.lead_share
-            out[here.closes, 1] = node.copied
+            out[here.closes, 1] = node.copy_share

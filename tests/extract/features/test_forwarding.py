@@ -31,3 +31,9 @@ def test_selective_forwarding_shows_as_a_share(air):
 def test_a_packet_that_never_arrived_is_no_drop(air):
     relay(air, lambda step: step > 5, ack=False)
     assert not any(air.of(1, "drop_share").values())
+
+
+def test_a_node_that_has_lost_its_parent_is_excused(air):
+    relay(air, lambda step: step == 10)
+    air.dio(102, 1, 0xFFFF)
+    assert not any(air.of(1, "drop_share").values())

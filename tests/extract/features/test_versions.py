@@ -22,8 +22,8 @@ def test_the_first_to_announce_is_accused_and_its_followers_are_not(air, version
     air.dio(102, 1, 256, forged)
     air.dio(104, 0, 128, answer)
     air.dio(106, 1, 256, answer)
-    assert air.of(2, "version_ongoing") == {2: 0, 100: 1}
-    assert air.of(2, "version_copied")[100] == 1
+    assert air.of(2, "version_ongoing") == {2: 0, 100: 0.25}
+    assert air.of(2, "version_copied")[100] == 0.5
     assert not any(air.of(1, "version_streak").values())
     assert not any(air.of(0, "version_streak").values())
 
