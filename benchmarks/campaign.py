@@ -15,6 +15,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from rplab.cli.common import print_table
 
 ATTACKS = ["none", "hf", "dr", "vn"]
@@ -46,8 +48,8 @@ def shell_loop() -> None:
             rplab("simulate", "--attack", attack, "--seed", seed, "--out", f"loop/{attack}-{seed}")
 
 
-def look_up(shared: bytes, index: int) -> int:
-    return shared[index]
+def look_up(shared: np.ndarray, index: int) -> int:
+    return int(shared[index])
 
 
 def with_joblib(job: Callable[[int], int]) -> None:
@@ -65,7 +67,7 @@ def timings() -> None:
     rplab("simulate", "--attack", "hf", "--duration", 30, "--out", "warm")
     rplab("report", "warm")
     runs = len(ATTACKS) * SEEDS
-    job = partial(look_up, os.urandom(SHARED_BYTES))
+    job = partial(look_up, np.ones(SHARED_BYTES, np.uint8))
     grid = f"{JOBS} jobs that share {SHARED_BYTES / 1e6:.0f} MB"
     commands = {
         "simulate, 25 nodes": "simulate --attack vn --out small",

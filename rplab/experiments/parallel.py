@@ -15,6 +15,7 @@ import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -288,6 +289,8 @@ def _on_cluster(
         for future in distributed.as_completed(indices, loop=client.loop):
             try:
                 outcome = pickle.loads(future.result())
+            except CancelledError:
+                raise RplabError(f"The Dask scheduler at {scheduler} went away.") from None
             except Exception as error:
                 outcome = Outcome(error=f"The cluster could not run it: {error}")
             yield indices.pop(future), outcome
