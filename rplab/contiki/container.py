@@ -7,6 +7,7 @@ as the calling user instead, which works in any image and never runs as root for
 
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -57,12 +58,14 @@ def launch(
     command: Sequence[str], image: str, mounts: list[dict[str, Any]], work: Path
 ) -> Iterator[Running]:
     """Start `command` in a new container, which is gone when the block ends."""
-    with _client() as client:
+    with _client() as client, ThreadPoolExecutor(1) as pool:
         from docker.errors import APIError
 
         # A rootless engine maps the container's root to the calling user.
         rootless = "name=rootless" in (client.info().get("SecurityOptions") or [])
-        container = client.containers.create(
+        # In a thread, so that even after Ctrl-C we learn which container there is to remove.
+        creation = pool.submit(
+            client.containers.create,
             image,
             command=list(command[1:]),
             entrypoint=[command[0]],
@@ -77,14 +80,15 @@ def launch(
 
         def kill() -> None:
             with suppress(APIError):  # it has ended, and removed itself
-                container.kill()
+                creation.result().kill()
 
         def exit_status() -> int | None:
             with suppress(APIError):
-                return int(container.wait()["StatusCode"])
+                return int(creation.result().wait()["StatusCode"])
             return None
 
         try:
+            container = creation.result()
             output = container.attach(stream=True)
             with closing(container.attach_socket(params={"stdin": 1, "stream": 1})) as stdin:
                 container.start()
@@ -95,7 +99,7 @@ def launch(
         finally:
             kill()
             with suppress(APIError):
-                container.remove(force=True)
+                creation.result().remove(force=True)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from rplab.cache import cache_folder, digest
+from rplab.cache import cache_folder, digest, source_digest
 from rplab.contiki import container, firmware, local
 from rplab.contiki.csc import SimulationFile, read_csc
 from rplab.contiki.installation import COOJA_JAR, EXAMPLE, Installation, find_installation
@@ -114,7 +114,7 @@ def csc_settings(csc: Path) -> dict[str, Any]:
 
 
 def fingerprint(options: CoojaOptions) -> str:
-    """Return a key that changes with the firmware, Contiki-NG, Cooja, the image or the command."""
+    """Return a key that changes with our code, the firmware, the installation or the image."""
     installation = find_installation()
     checkout = installation.checkout
     template = _template(installation, options)
@@ -124,7 +124,8 @@ def fingerprint(options: CoojaOptions) -> str:
     for folder in folders:
         files += sorted([*folder.rglob("*.[ch]"), *folder.glob("Makefile*")])
     place = container.require_image(options.image_name) if options.docker else "local"
-    return digest(place, *installation.command, *(file for file in files if file.is_file()))
+    ours = source_digest("contiki", "simulations")
+    return digest(ours, place, *installation.command, *filter(Path.is_file, files))
 
 
 def default_time_limit(scenario: Scenario) -> float:

@@ -94,7 +94,8 @@ def _try_engine(name: str, image: str | None) -> str:
     with tempfile.TemporaryDirectory(prefix="rplab-doctor-") as folder:
         details = engine.run(scenario, Path(folder), quiet)
     if engine.is_embedded:
-        return "compiled" if details.get("compiled") else "not compiled, so slower"
+        slow = "Not compiled, so slower: install a C compiler, then install rplab again"
+        return "Compiled" if details["compiled"] else slow
     place = details.get("image") or os.environ["CONTIKI_NG"]
     return f"Cooja {details['cooja']} on Java {details['java']}, in {place}"
 
