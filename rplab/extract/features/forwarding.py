@@ -11,6 +11,7 @@ from rplab.extract.frames import Kind, Records
 
 _PACKETS = 16
 _EXCUSED_SECONDS = 10.0
+_QUEUE_SECONDS = 1.0
 _EVIDENCE_SECONDS = 600.0
 _UNCONFIRMED, _RECEIVED, _FORWARDED, _EXCUSED = range(4)
 
@@ -21,6 +22,7 @@ _NODE = np.dtype(
         ("name", "i8", _PACKETS),
         ("fate", "u1", _PACKETS),
         ("handed", "i8"),
+        ("heard", "f8"),
         ("received", "i8"),
         ("forwarded", "i8"),
         # Its own last transmission, if that handed a packet on: to whom, and which of theirs.
@@ -41,9 +43,9 @@ class Forwarding:
     """Follows each upward data packet from hop to hop, by its origin and checksum.
 
     A packet is held against a node only if the node acknowledged it (where the capture has ACKs)
-    and has had several times the network's usual delay to pass it on. A run of such packets is
-    weighed by how rarely other nodes seem to drop one, which allows for a sniffer that misses
-    frames: the surprise is run * -log(their share).
+    and has had several times the network's usual delay to pass it on. Each gap in the node's
+    sequence numbers excuses one, since the sniffer may have missed its forwarding. A run of drops
+    is weighed by how rarely other nodes seem to drop: the surprise is run * -log(their share).
     """
 
     def __init__(self) -> None:
@@ -73,6 +75,16 @@ def _confirm(node: Record, slot: int, network: Record) -> None:
         node.fate[slot] = _RECEIVED
         node.received += 1
         network.received += 1
+
+
+@step
+def _excuse(node: Record, count: int, since: float) -> None:
+    """Stop holding up to `count` packets against the node, of those that it was handed lately."""
+    for back in range(min(node.handed, _PACKETS) - 1, -1, -1):
+        slot = (node.handed - 1 - back) % _PACKETS
+        if count > 0 and node.fate[slot] == _RECEIVED and node.time[slot] > since:
+            node.fate[slot] = _EXCUSED
+            count -= 1
 
 
 @step
@@ -121,9 +133,7 @@ def _watch(
         node = nodes[frame.src]
         node.member, node.receiver = here.member, -1
         if frame.rank == INFINITE_RANK:  # it had no parent to forward to
-            for slot in range(_PACKETS):
-                if node.fate[slot] == _RECEIVED and here.now - node.time[slot] < _EXCUSED_SECONDS:
-                    node.fate[slot] = _EXCUSED
+            _excuse(node, _PACKETS, here.now - _EXCUSED_SECONDS)
         if frame.kind == Kind.UDP and frame.origin >= 0 and frame.dst >= 0:
             name = frame.origin << 32 | frame.packet & 0xFFFF
             slot = _find(node, name) if frame.origin != frame.src and not frame.retry else -1
@@ -151,6 +161,9 @@ def _watch(
                 if not (network.acks and frame.ack_request):
                     _confirm(receiver, slot, network)
 
+        if here.skipped:  # frames that the sniffer missed, or that found the node's queue full
+            _excuse(node, here.skipped, node.heard - _QUEUE_SECONDS)
+        node.heard = here.now
         if here.closes >= 0:
             verdict = _judge(node, np.floor(here.now) + 1, network)
             for column in range(4):

@@ -37,7 +37,6 @@ _NO_ACK_PENALTY = 12
 _MATCH = 0.1  # units within which a claim shows which of the parent's ranks the node uses
 _HABIT = 3  # packets
 _BOLD = 5  # units: no rank of the parent could hide a larger lie
-_DEAF = 0.03  # the share of ACKs that answer no captured frame, above which DIOs may be missing
 _STROBING = 0.3  # the share of broadcasts that are repeats, above which attempts can't be counted
 _RESTART = 32  # a jump in a node's sequence numbers that suggests a reboot
 
@@ -79,7 +78,6 @@ _NODE = np.dtype(
         ("adverts", "i8"),
         ("unheard_time", "f8"),  # the last gap in its sequence numbers that may hide a DIO
         ("unheard_rank", "i4"),
-        ("sequence", "i4"),
         ("parent", "i4"),
         ("version", "i4"),
         ("error", "f8"),  # the running median of its lies
@@ -90,22 +88,22 @@ _NODE = np.dtype(
     ],
     align=True,
 )
-_SNIFFER = np.dtype([("stray_acks", "f8"), ("strobes", "f8")])
+_MAC = np.dtype([("strobes", "f8")])
 
 
 class Links:
     """Remembers, for each node, its last few neighbours: their ranks and the links' costs."""
 
     def __init__(self) -> None:
-        self._nodes = Table(_NODE, unset=["neighbours", "sequence", "parent"])
+        self._nodes = Table(_NODE, unset=["neighbours", "parent"])
         self._links = Table(_LINK)
-        self._sniffer = np.zeros(1, _SNIFFER)
+        self._mac = np.zeros(1, _MAC)
 
     def check(self, batch: Batch) -> Records:
         """Return one `CHECKS` record for each frame, filled where the frame claims a rank."""
         checks = np.zeros(len(batch.frames), CHECKS)
         nodes, links = self._nodes.holding(batch.nodes), self._links.holding(batch.nodes * _LINKS)
-        _watch(batch.frames, batch.context, nodes, links, self._sniffer, checks)
+        _watch(batch.frames, batch.context, nodes, links, self._mac, checks)
         return checks
 
 
@@ -250,14 +248,12 @@ def _watch(
     context: Records,
     nodes: Records,
     links: Records,
-    sniffers: Records,
+    macs: Records,
     checks: Records,
 ) -> None:
-    sniffer = sniffers[0]
+    mac = macs[0]
     for i in range(len(frames)):
         frame, here = frames[i], context[i]
-        if frame.kind == Kind.ACK:
-            sniffer.stray_acks += 0.005 * ((here.acked_src < 0) - sniffer.stray_acks)
         if here.acked_src >= 0:
             link = _link(nodes, links, here.acked_src, here.acked_dst, here.now)
             if link.attempts:
@@ -271,18 +267,15 @@ def _watch(
         node, is_dio = nodes[frame.src], frame.kind == Kind.DIO
         rank, claims = here.claim, here.claim >= 0
         if frame.dst == BROADCAST:
-            sniffer.strobes += 0.05 * (frame.retry - sniffer.strobes)
-        countable = frame.sequence >= 0 and sniffer.strobes < _STROBING
+            mac.strobes += 0.05 * (frame.retry - mac.strobes)
+        countable = frame.sequence >= 0 and mac.strobes < _STROBING
         checks[i].claim.estimated = checks[i].other.estimated = countable and here.unit == _ETX
 
-        if not frame.retry:
-            jump = (frame.sequence - node.sequence) & 0xFF if node.sequence >= 0 else 0
-            if frame.kind == Kind.DIS or _RESTART < jump < 256 - _RESTART:
-                _forget_costs(links, frame.src)
-            if 1 < jump < 128 and sniffer.stray_acks > _DEAF and node.rank > 0:
-                node.unheard_time = here.now
-                node.unheard_rank = min(node.rank, rank) if claims else node.rank
-            node.sequence = frame.sequence
+        if (frame.kind == Kind.DIS and not frame.retry) or here.skipped > _RESTART:
+            _forget_costs(links, frame.src)
+        if here.skipped and here.deaf and node.rank > 0:
+            node.unheard_time = here.now
+            node.unheard_rank = min(node.rank, rank) if claims else node.rank
         if frame.dst >= 0:
             link = _link(nodes, links, frame.src, frame.dst, here.now)
             if here.upward and not frame.retry:
@@ -290,9 +283,7 @@ def _watch(
                 if node.dio_rank:
                     _judge(node.dio_rank, node, link, parent, here, False, checks[i].other)
                 if claims:
-                    _judge(
-                        rank, node, link, parent, here, sniffer.stray_acks < _DEAF, checks[i].claim
-                    )
+                    _judge(rank, node, link, parent, here, not here.deaf, checks[i].claim)
                 node.parent, node.dio_rank = frame.dst, 0
             if not frame.retry:
                 heeded = is_dio and frame.version == node.version == nodes[frame.dst].version

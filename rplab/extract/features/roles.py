@@ -4,14 +4,19 @@ from __future__ import annotations
 
 import numpy as np
 from numba import njit
+from numpy.typing import NDArray
 
 from rplab.extract.features.state import INFINITE_RANK, Batch, Table
 from rplab.extract.frames import DOWN, Kind, Records
 
 DEFAULT_UNIT = 256  # RFC 6550's DEFAULT_MIN_HOP_RANK_INCREASE
 _ACK_SECONDS = 0.02
+_DEAF = 0.02  # the share of ACKs that answer no captured frame
+_REORDERED = 16  # how far queues for several neighbours can put sequence numbers out of order
 
-_NODE = np.dtype([("dodag", "i4"), ("storing_parent", "i4"), ("member", "?")], align=True)
+_NODE = np.dtype(
+    [("dodag", "i4"), ("storing_parent", "i4"), ("sequence", "i4"), ("member", "?")], align=True
+)
 _DODAG = np.dtype([("unit", "i4"), ("configured", "?")], align=True)
 _SENT = np.dtype([("time", "f8"), ("src", "i4"), ("dst", "i4")], align=True)
 
@@ -24,18 +29,27 @@ class Roles:
     """
 
     def __init__(self) -> None:
-        self._nodes, self._dodags = Table(_NODE, unset=["storing_parent"]), Table(_DODAG)
+        self._nodes, self._dodags = (
+            Table(_NODE, unset=["storing_parent", "sequence"]),
+            Table(_DODAG),
+        )
         self._by_sequence = np.zeros(256, _SENT)
+        self._stray_acks = np.zeros(1)
 
     def annotate(self, batch: Batch) -> None:
         """Complete the batch's context."""
         nodes, dodags = self._nodes.holding(batch.nodes), self._dodags.holding(batch.dodags)
-        _annotate(batch.frames, batch.context, nodes, dodags, self._by_sequence)
+        _annotate(batch.frames, batch.context, nodes, dodags, self._by_sequence, self._stray_acks)
 
 
 @njit(cache=True, boundscheck=True)
 def _annotate(
-    frames: Records, context: Records, nodes: Records, dodags: Records, by_sequence: Records
+    frames: Records,
+    context: Records,
+    nodes: Records,
+    dodags: Records,
+    by_sequence: Records,
+    stray_acks: NDArray[np.float64],
 ) -> None:
     for i in range(len(frames)):
         frame, here = frames[i], context[i]
@@ -44,6 +58,7 @@ def _annotate(
         if frame.kind == Kind.ACK:
             if frame.sequence >= 0 and here.now - sent.time < _ACK_SECONDS:
                 here.acked_src, here.acked_dst, sent.time = sent.src, sent.dst, 0.0
+            stray_acks[0] += 0.004 * ((here.acked_src < 0) - stray_acks[0])
             continue
         if frame.src < 0:
             continue
@@ -51,6 +66,10 @@ def _annotate(
             sent.time, sent.src, sent.dst = here.now, frame.src, frame.dst
 
         node = nodes[frame.src]
+        here.deaf = stray_acks[0] > _DEAF
+        ahead = (frame.sequence - node.sequence) & 0xFF if node.sequence >= 0 else 1
+        if frame.sequence >= 0 and 0 < ahead < 256 - _REORDERED:
+            here.skipped, node.sequence = ahead - 1, frame.sequence
         if frame.kind == Kind.DIO:
             node.dodag = frame.dodag + 1
         elif node.dodag == 0 and frame.dst >= 0:

@@ -31,6 +31,8 @@ CONTEXT = np.dtype(
         ("acked_src", "i4"),  # for an ACK, the link of the frame it answers, else -1
         ("acked_dst", "i4"),
         ("dodag", "i4"),  # 1 + the index of the sender's DODAG, or 0 while that is unknown
+        ("skipped", "u1"),  # sequence numbers that the sender has used since it was last heard
+        ("deaf", "?"),  # the sniffer is missing frames: many ACKs answer none that it heard
         ("upward", "?"),  # the frame is on its way to the root, so `dst` is the sender's parent
         ("member", "?"),  # the sender has shown that it is no root
     ],

@@ -100,7 +100,10 @@ def _watch(
                 if here.now - node.led > _EVIDENCE_SECONDS:
                     node.copies_left, node.lead_share, node.copy_share = 0, 0.0, 0.0
                 copied, moved = frame.rank == node.rank, version != node.version
-                leads = unsupported and (moved or (copied and node.forged))
+                # A deaf sniffer may have missed the root's DIO, so there only a copy can lead.
+                leads = unsupported and (
+                    (moved and not here.deaf) or (copied and (moved or node.forged))
+                )
                 again = copied and (moved or (node.forged and not node.registered))
                 acts[i] = leads or (again and node.copies_left > 0)
                 if leads:

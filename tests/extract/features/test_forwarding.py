@@ -37,3 +37,9 @@ def test_a_node_that_has_lost_its_parent_is_excused(air):
     relay(air, lambda step: step == 10)
     air.dio(102, 1, 0xFFFF)
     assert not any(air.of(1, "drop_share").values())
+
+
+def test_a_forward_that_the_sniffer_missed_is_no_drop(air):
+    relay(air, lambda step: False)
+    air.frames = [frame for frame in air.frames if frame["time"] not in (100.05, 110.05, 250.05)]
+    assert not any(air.of(1, "drop_share").values())

@@ -40,3 +40,14 @@ def test_each_dodag_has_its_own_versions(air):
     start(air)
     air.dio(10, 4, 256, version=7, dodag=1)
     assert air.of(4, "version_streak") == {10: 0}
+
+
+def test_a_deaf_sniffer_may_have_missed_the_roots_repair(air):
+    start(air)
+    for step in range(20):
+        air.data(5 + step, 2, 1, 384)
+    air.frames = [frame for frame in air.frames if "sender_rank" not in frame]
+    air.dio(50, 1, 270, 241)
+    air.dio(60, 2, 384, 242)
+    assert air.of(1, "version_ongoing")[50] == 0
+    assert air.of(2, "version_ongoing")[60] > 0
