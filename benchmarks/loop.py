@@ -33,6 +33,7 @@ from rplab.simulations.runs import find_runs, is_run, load_run
 
 ATTACKS = ("hf", "dr", "vn")
 SEEDS = 3
+FIELDS = ("frame.time_epoch", "wpan.src64", "wpan.dst64", "icmpv6.code", "icmpv6.rpl.dio.rank")
 scenario_of = cache(load_run)
 
 
@@ -184,27 +185,29 @@ def others(model, paths, scratch):
     print(table.to_string(float_format="{:.3f}".format, na_rep=""), flush=True)
 
 
+def cpu_seconds(*command):
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
 def speed(model, scratch):
-    """Whole processes, start-up included."""
-    rows = []
-    for nodes, duration in ((25, 900), (25, 9_000), (25, 90_000)):
-        run = simulate(
-            out=scratch / f"long-{duration}", attack="hf", nodes=nodes, duration=duration
-        )
-        out = scratch / f"long-{duration}.parquet"
-        command = [sys.executable, "-m", "rplab", "detect", model, run.capture, "--out", out]
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(command, check=True, capture_output=True)
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        rows.append(
-            {
-                "capture, MB": run.capture.stat().st_size / 1e6,
-                "windows": len(pd.read_parquet(out)),
-                "CPU, s": after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime,
-            }
-        )
-    print("\nrplab detect, with a model of the default campaign")
-    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.1f}".format))
+    """Whole processes. The peer is tshark, which only lists the fields that features start from."""
+    rows, out = [], scratch / "long.parquet"
+    for duration in (900, 9_000, 90_000):
+        run = simulate(out=scratch / f"long-{duration}", attack="hf", nodes=25, duration=duration)
+        words = ("detect", model, run.capture, "--out", out, "--force")
+        row = {"MB": run.capture.stat().st_size / 1e6}
+        row["detect, s"] = cpu_seconds(sys.executable, "-m", "rplab", *words)
+        row["windows"] = len(pd.read_parquet(out))
+        if shutil.which("tshark") and row["MB"] < 100:
+            fields = (word for field in FIELDS for word in ("-e", field))
+            row["tshark, s"] = cpu_seconds("tshark", "-r", run.capture, "-T", "fields", *fields)
+            row["ratio"] = row["tshark, s"] / row["detect, s"]
+        rows.append(row)
+    print("\nCPU time of rplab detect, with a model of the default campaign")
+    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.1f}".format, na_rep=""))
 
 
 def main():

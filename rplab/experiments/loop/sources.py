@@ -47,7 +47,8 @@ class Chunk:
 def find_sources(path: Path) -> dict[str, Path]:
     """What ``path`` stands for, by name: itself, every capture below it, or else its tables."""
     if not path.is_dir() or any((path / name).is_file() for name in RUN_CAPTURES):
-        return {path.resolve().name: path}
+        whole = path.resolve()
+        return {whole.parent.name if whole.name in RUN_CAPTURES else whole.name: path}
     from rplab.simulations.runs import find_runs  # slow to import
 
     found = {*find_runs(path), *labelled_captures(path)} | {

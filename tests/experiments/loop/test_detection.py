@@ -22,11 +22,13 @@ from rplab.experiments.loop.detection import detect
 from rplab.experiments.loop.training import train
 from rplab.experiments.loop.updating import update
 from rplab.extract.captures import blocks
+from rplab.extract.flows.features import ALIGNED
 from rplab.extract.samples import Samples
 from rplab.extract.windows import read_windows
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.versions import ModelFolder
 from rplab.simulations.runs import load_run
+from tests.flowfiles import write_unsw
 
 
 @pytest.fixture(autouse=True)
@@ -210,3 +212,16 @@ def test_no_output_replaces_an_input_or_a_file_of_the_user(table_model, table):
     with pytest.raises(RplabError, match="already exists"):
         detect(table_model, path, "out.csv", alerts=["mine.jsonl"])
     assert Path("mine.jsonl").read_text() == "mine"
+
+
+def test_a_model_of_the_transfer_study_scores_flows(cli):
+    from rplab.experiments.transfer.scoring import score_file
+    from rplab.learn.transfer.model import Architecture, Classifier
+    from rplab.learn.transfer.store import save_model
+
+    shape = Architecture(fields=ALIGNED[:2], timing=(), payload=0, length=1, width=16)
+    save_model(Classifier(shape), "flows", Path("model"))
+    flows = write_unsw(Path("flows.csv"), 40, seed=0)
+    assert cli("detect", "model", flows, "--out", "out.csv").code == 0
+    np.testing.assert_allclose(pd.read_csv("out.csv").score, score_file("model", flows).score, 1e-6)
+    assert "raises no alerts" in cli("detect", "model", flows, "--out", "o.csv", "--follow").err
