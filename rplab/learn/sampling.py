@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from rplab.extract.samples import Samples
 
-BENIGN_PER_ATTACK_ROW = 5
 MIN_BENIGN_ROWS = 5000
 _BINS = 16
 
@@ -32,14 +31,14 @@ def covering(samples: Samples, count: int, rng: np.random.Generator) -> NDArray[
     return np.sort(np.argpartition(waits, count - 1)[:count])
 
 
-def thin(samples: Samples, rng: np.random.Generator) -> Samples:
-    """Every attack row, and a few benign rows for each, among which the unusual ones all remain.
+def thin(samples: Samples, ratio: float, rng: np.random.Generator) -> Samples:
+    """Every attack row, and ``ratio`` benign rows for each, among which the unusual ones remain.
 
     False alarms come from victims and from unstable networks, not from the routine seconds that
     make up most of a capture. Leaving those out shortens training and barely moves the boundary.
     """
     benign, attacks = np.flatnonzero(samples.y == 0), np.flatnonzero(samples.y)
-    count = max(MIN_BENIGN_ROWS, BENIGN_PER_ATTACK_ROW * len(attacks))
+    count = max(MIN_BENIGN_ROWS, int(ratio * len(attacks)))
     if len(benign) <= count:
         return samples
     kept = benign[covering(samples.take(benign), count, rng)]

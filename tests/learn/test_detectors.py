@@ -75,14 +75,14 @@ def test_an_update_keeps_the_old_trees():
     before = detector.export()["stage0"].tobytes()
     detector.update(toy("b", seed=1))
     assert detector.export()["stage0"].tobytes() == before
-    assert [stage.column for stage in detector.stages] == [1, 2]
+    assert [stage.column for stage in detector.stages if not stage.naming] == [1, 2]
 
 
 def test_two_binary_stages_equal_xgboosts_own_continued_training():
     import xgboost
 
     first, second = toy("a"), toy("b", seed=1)
-    options = {"trees": 5, "update_trees": 5, "depth": 3, "rate": 0.3, "columns": 1}
+    options = {"trees": 5, "update_trees": 5, "depth": 3, "rate": 0.3, "gain": 0}
     ours = DETECTORS["xgboost"](Settings(strategy="warm-start", named=False, options=options))
     ours.fit(first).update(second)
     parameters = {"objective": "binary:logistic", "max_depth": 3, "max_bin": 64}

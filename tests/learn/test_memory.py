@@ -36,5 +36,5 @@ def test_thinning_keeps_every_attack_row_and_the_rare_benign_ones():
     rng = np.random.default_rng(0)
     x = rng.random((50_000, 2)) * [1, 0]
     x[:20, 1] = 5
-    kept = thin(Samples.of(("u", "v"), x, ["none"] * 49_900 + ["a"] * 100), rng)
+    kept = thin(Samples.of(("u", "v"), x, ["none"] * 49_900 + ["a"] * 100), 5, rng)
     assert (len(kept), kept.y.sum(), (kept.x[:, 1] == 5).sum()) == (5100, 100, 20)

@@ -18,6 +18,7 @@ THRESHOLD = 0.5
 """A row is malicious from this score on. It is fixed, so there is nothing to tune on test data."""
 MAX_ATTACKS = 31
 _ROWS_AT_ONCE = 1 << 16
+_THINNING = {"benign": 5, "update_benign": 5}  # Benign rows to learn from, for each attack row.
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -55,7 +56,7 @@ class Detector(ABC):
 
     def __init__(self, settings: Settings | None = None) -> None:
         self.settings = settings = settings or Settings()
-        self.options = {**self.defaults, **settings.options}
+        self.options = {**_THINNING, **self.defaults, **settings.options}
         self.strategy = "+".join(strategy_names(settings.strategy or self.default_strategy))
         if not self.supports(self.strategy):
             fitting = ", ".join(name for name in STRATEGIES if self.supports(name))
@@ -148,12 +149,12 @@ class Detector(ABC):
         if len(samples.kinds) - 1 > MAX_ATTACKS:
             raise RplabError(f"A model can learn at most {MAX_ATTACKS} attacks.")
         rng = np.random.default_rng([self.settings.seed, self.tasks])
+        afresh = not self.tasks or any(strategy.restarts for strategy in self.strategies)
         if self.settings.thin:
-            samples = thin(samples, rng)
+            samples = thin(samples, self.options["benign" if afresh else "update_benign"], rng)
         if not self.uses_peers:
             samples = replace(samples, peers=samples.peers[:, :0])
         self.kinds = samples.kinds
-        afresh = not self.tasks or any(strategy.restarts for strategy in self.strategies)
         self.learn(samples.detach(), rng, afresh)
         self.tasks += 1
         return self

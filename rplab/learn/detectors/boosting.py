@@ -1,10 +1,14 @@
 """What XGBoost, LightGBM and CatBoost share: boosting on from the old trees, one class at a time.
 
 No library can append a class to a trained booster, and each resets something when it continues
-one. So a model is a list of stages, each a binary booster that adds to one class's margin z_c, with
-z_benign = 0 and p = softmax(z). Since p_c = σ(z_c − log Σ_{k≠c} e^z_k), fitting a stage from that
-offset descends the multi-class cross-entropy exactly. With one attack class this is ordinary binary
-boosting, continued from the old trees.
+one. So a model is a list of stages, each a binary booster that starts from the margin which the
+earlier stages give its class. With one class for all attacks, that is ordinary continued boosting.
+
+An attack's margin z_c is its log-odds against benign, fitted on those two classes alone, and
+P(benign) = 1 / (1 + Σ e^z_c) (Begg and Gray, 1984). Were other attacks among its negative rows, a
+class would learn to expect none of their symptoms, and an attacker with some of both would pass as
+benign. Telling attacks apart is left to naming stages, which see only attack rows and share out
+P(attack) without changing it.
 """
 
 import os
@@ -23,29 +27,38 @@ MAX_STEP = 4.0
 """Bounds a leaf's Newton step. Where the old trees are sure and wrong the curvature is nearly 0, so
 the libraries' defaults would either refuse to split or overshoot without limit."""
 
+DEEP_TREES = {"trees": 100, "depth": 5, "rate": 0.15, "gain": 0}
+"""Options for data of many independent rows, such as flows, which the defaults would underfit."""
+
 _FALSE_ALARMS_TO_CORRECT = 5
+_PLAINLY_BENIGN = 0.99
+_ROWS_FOR_FULL_GAIN = 2000
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A booster, and the class whose margin it adds to."""
+    """A booster, and the class whose margin it adds to: for the verdict, or for the name."""
 
     column: int
+    naming: bool
     booster: Any
 
 
 class BoostedDetector(Detector):
-    """A library supplies ``grow``, ``margin``, ``serialise`` and ``deserialise``."""
+    """A library supplies ``grow``, ``margin``, ``serialise`` and ``deserialise``.
+
+    The trees are shallow. One attacker's windows are nearly copies of each other, so a dozen runs
+    are a dozen examples, and deeper trees learn those attackers' surroundings by heart.
+    """
 
     defaults: ClassVar[Mapping[str, float]] = {
-        "trees": 100,
-        "update_trees": 100,
-        "correction_trees": 20,
-        "depth": 5,
-        "rate": 0.15,
-        "columns": 0.5,
+        "trees": 40,  # For each class of a new model.
+        "update_trees": 40,  # For each class of an update's rows.
+        "small_trees": 15,  # For naming, and for an old class that misfires on an update's rows.
+        "depth": 2,
+        "rate": 0.3,
+        "gain": 20,  # The least that a split must gain, in a stage of 2,000 attack rows or more.
     }
-    """Trees in a stage, their depth, the learning rate, and the share of features for a split."""
     stages: list[Stage]
     priors: NDArray[np.float64]
     """Each class's margin before any trees: its log-odds against benign when it was first seen."""
@@ -73,6 +86,10 @@ class BoostedDetector(Detector):
         """The limit that parallel jobs set, which CatBoost wouldn't look for. 0 means none."""
         return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
 
+    def least_gain(self, target: NDArray[Any]) -> float:
+        """The ``gain`` option, lowered for a stage with few attack rows to gain it from."""
+        return self.options["gain"] * min(1.0, float(target.sum()) / _ROWS_FOR_FULL_GAIN)
+
     def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
         rows = new
         for strategy in self.strategies:
@@ -82,32 +99,43 @@ class BoostedDetector(Detector):
         x, labels = rows.x, rows.kind if self.settings.named else rows.y
         known, counts = len(self.priors), np.bincount(labels, minlength=self.classes).clip(min=1)
         self.priors = np.concatenate([self.priors, np.log(counts[known:] / counts[0])])
-        margins, targets = self._margins(x), np.eye(self.classes)[labels]
-        if afresh:
-            plan = dict.fromkeys(np.unique(labels).tolist(), self.options["trees"])
-        else:
+        margins, targets = self._margins(x, naming=False), np.eye(self.classes)[labels]
+
+        attacks = np.setdiff1d(labels if afresh else labels[: len(new)], [0]).tolist()
+        plan = dict.fromkeys(attacks, self.options["trees" if afresh else "update_trees"])
+        if not afresh:
             old = _softmax(margins[:, :known])
-            plan = self._update_plan(labels[: len(new)], old[: len(new)].argmax(axis=1))
+            verdicts = old[: len(new)][new.y == 0].argmax(axis=1)
+            alarms = np.bincount(verdicts[verdicts > 0])
+            for column in np.flatnonzero(alarms >= _FALSE_ALARMS_TO_CORRECT).tolist():
+                plan.setdefault(column, self.options["small_trees"])
             for strategy in self.strategies:
                 targets = strategy.soft_targets(targets, old)
-        plan.pop(0, None)
         for column, trees in plan.items():
-            others = np.logaddexp.reduce(np.delete(margins, column, axis=1), axis=1)
-            offset, seed = margins[:, column] - others, int(rng.integers(2**31))
-            booster = self.grow(x, targets[:, column], offset, int(trees), seed)
-            self.stages.append(Stage(column, booster))
-            if column != next(reversed(plan)):
-                margins[:, column] += self.margin(booster, x)
+            own = (labels == 0) | (labels == column)
+            seed = int(rng.integers(2**31))
+            booster = self.grow(
+                x[own], targets[own, column], margins[own, column], int(trees), seed
+            )
+            self.stages.append(Stage(column, False, booster))
+        self._learn_names(x[labels > 0], labels[labels > 0], attacks, rng)
         for strategy in self.strategies:
             strategy.remember(new, rng)
 
     def predict(self, samples: Samples) -> NDArray[Any]:
-        return _softmax(self._margins(samples.x))
+        x = samples.x
+        probabilities = _softmax(self._margins(x, naming=False))
+        if self.classes > 2:
+            # Naming costs time, and is beside the point for a row that is plainly benign.
+            suspect = np.flatnonzero(probabilities[:, 0] < _PLAINLY_BENIGN)
+            shares = _softmax(self._margins(x[suspect], naming=True)[:, 1:])
+            probabilities[suspect, 1:] = (1 - probabilities[suspect, :1]) * shares
+        return probabilities
 
     def export(self) -> Arrays:
         return {
             "priors": self.priors,
-            "columns": np.array([stage.column for stage in self.stages]),
+            "roles": np.array([(stage.column, stage.naming) for stage in self.stages]),
             **{
                 f"stage{number}": np.frombuffer(self.serialise(stage.booster), np.uint8)
                 for number, stage in enumerate(self.stages)
@@ -117,21 +145,29 @@ class BoostedDetector(Detector):
     def restore(self, arrays: Arrays) -> None:
         self.priors = arrays["priors"]
         self.stages = [
-            Stage(int(column), self.deserialise(arrays[f"stage{number}"].tobytes()))
-            for number, column in enumerate(arrays["columns"])
+            Stage(column, bool(naming), self.deserialise(arrays[f"stage{number}"].tobytes()))
+            for number, (column, naming) in enumerate(arrays["roles"].tolist())
         ]
 
-    def _update_plan(self, labels: NDArray[Any], verdicts: NDArray[Any]) -> dict[int, float]:
-        """Trees for each class of the new rows, and a few for old ones that misfire on them."""
-        noisy = np.flatnonzero(np.bincount(verdicts[labels == 0]) >= _FALSE_ALARMS_TO_CORRECT)
-        return dict.fromkeys(noisy.tolist(), self.options["correction_trees"]) | dict.fromkeys(
-            np.unique(labels).tolist(), self.options["update_trees"]
-        )
+    def _learn_names(
+        self, x: NDArray[Any], labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
+    ) -> None:
+        """Descend the cross-entropy of the names: p_c = σ(n_c − log Σ_{k≠c} e^n_k), by class."""
+        if len(np.unique(labels)) < 2:
+            return
+        margins, trees = self._margins(x, naming=True), int(self.options["small_trees"])
+        for column in attacks:
+            others = np.logaddexp.reduce(np.delete(margins, [0, column], axis=1), axis=1)
+            target, offset = (labels == column).astype(float), margins[:, column] - others
+            booster = self.grow(x, target, offset, trees, int(rng.integers(2**31)))
+            self.stages.append(Stage(column, True, booster))
+            margins[:, column] += self.margin(booster, x)
 
-    def _margins(self, x: NDArray[np.float32]) -> NDArray[np.float64]:
-        margins = np.tile(self.priors, (len(x), 1))
+    def _margins(self, x: NDArray[np.float32], naming: bool) -> NDArray[np.float64]:
+        margins = np.tile(0 * self.priors if naming else self.priors, (len(x), 1))
         for stage in self.stages:
-            margins[:, stage.column] += self.margin(stage.booster, x)
+            if stage.naming == naming and len(x):
+                margins[:, stage.column] += self.margin(stage.booster, x)
         return margins
 
 

@@ -23,10 +23,9 @@ class CatboostDetector(BoostedDetector):
                 "iterations": trees,
                 "learning_rate": self.options["rate"],
                 "depth": int(self.options["depth"]),
-                "rsm": self.options["columns"],
                 "border_count": 63,
                 "leaf_estimation_iterations": 1,
-                "l2_leaf_reg": 1.0,
+                "l2_leaf_reg": 1 + self.least_gain(target),  # It has no threshold on the gain.
                 "allow_const_label": True,
                 "allow_writing_files": False,
                 "logging_level": "Silent",

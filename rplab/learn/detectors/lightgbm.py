@@ -21,7 +21,7 @@ class LightgbmDetector(BoostedDetector):
             "learning_rate": self.options["rate"],
             "max_depth": int(self.options["depth"]),
             "max_bin": 63,
-            "feature_fraction_bynode": self.options["columns"],
+            "min_gain_to_split": self.least_gain(target),
             "lambda_l2": 1.0,
             "min_data_in_leaf": 0,  # It would be estimated from the curvature.
             "max_delta_step": MAX_STEP,

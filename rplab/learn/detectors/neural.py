@@ -29,11 +29,11 @@ class NeuralDetector(Detector):
     uses_gradients = True
     defaults: ClassVar[Mapping[str, float]] = {
         "width": 50,
-        "epochs": 20,
-        "update_epochs": 10,
+        "epochs": 12,
+        "update_epochs": 6,
         "batch": 512,
         "rate": 0.01,
-        "decay": 0.1,
+        "decay": 2.0,  # Strong, for the reason that trees are kept shallow.
     }
     network: Network
 
@@ -47,19 +47,22 @@ class NeuralDetector(Detector):
     def inputs(self, samples: Samples) -> Tensor:
         """All of ``samples.table``, scaled and on the network's device, where it stays.
 
-        Features are standardised by the first task and passed through asinh. One that hardly varied
-        then can be hundreds of deviations out under a new attack.
+        Features are compressed by asinh, centred, and scaled to the first task's range: scaling by
+        deviation would inflate the rare ones. A second asinh tames those that a new attack sends
+        far outside that range.
         """
         key = id(samples.table)
         if key not in self._tables:
-            scaled = np.arcsinh((samples.table - self._mean) / self._scale)
+            scaled = np.arcsinh((np.arcsinh(samples.table) - self._mean) / self._scale)
             self._tables[key] = samples.table, self.network.tensor(scaled)
         return self._tables[key][1]
 
     def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
         if not self.tasks:
-            self._mean, deviation = new.x.mean(axis=0), new.x.std(axis=0)
-            self._scale = np.where(deviation > 1e-6, deviation, np.float32(1))
+            x = np.arcsinh(new.x)
+            self._mean = x.mean(axis=0, dtype=np.float64).astype(np.float32)
+            reach = abs(x - self._mean).max(axis=0)
+            self._scale = np.where(reach > 1e-6, reach, np.float32(1)) / 4
         if afresh:
             self._start(int(rng.integers(2**31)))
             self.pretrain(new, rng)

@@ -23,7 +23,7 @@ class XgboostDetector(BoostedDetector):
             "max_bin": 64,
             "max_delta_step": MAX_STEP,
             "min_child_weight": 0.001,
-            "colsample_bynode": self.options["columns"],
+            "gamma": self.least_gain(target),
             "nthread": self.threads,
             "seed": seed,
         }
