@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +18,7 @@ THRESHOLD = 0.5
 """A row is malicious from this score on. It is fixed, so there is nothing to tune on test data."""
 MAX_ATTACKS = 31
 _ROWS_AT_ONCE = 1 << 16
-_THINNING = {"benign": 5, "update_benign": 5}  # Benign rows to learn from, for each attack row.
+_THINNING = {"benign": 10, "update_benign": 5}  # Benign rows to learn from, for each attack row.
 
 Arrays = dict[str, NDArray[Any]]
 
@@ -100,6 +100,16 @@ class Detector(ABC):
         """The reverse of ``export``. ``features`` and ``kinds`` are already set."""
         raise RplabError(f"{type(self).__name__} can't be loaded: it has no 'restore' method.")
 
+    def training_rows(self, new: Samples) -> Samples:
+        """``new``, followed by whatever the strategies add to it."""
+        for strategy in self.strategies:
+            new = cast(Samples, strategy.training_rows(new))
+        return new
+
+    def labels(self, samples: Samples) -> NDArray[np.int64]:
+        """The column of ``predict`` that is right for each row being learned."""
+        return samples.kind if self.settings.named else samples.y
+
     def fit(self, samples: Samples) -> Self:
         """Learn the first task."""
         if self.tasks:
@@ -155,6 +165,9 @@ class Detector(ABC):
         if not self.uses_peers:
             samples = replace(samples, peers=samples.peers[:, :0])
         self.kinds = samples.kinds
-        self.learn(samples.detach(), rng, afresh)
+        self.learn(new := samples.detach(), rng, afresh)
+        if not self.uses_gradients:  # A network's training loop sees to this.
+            for strategy in self.strategies:
+                strategy.remember(new, rng)
         self.tasks += 1
         return self

@@ -15,7 +15,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,7 @@ DEEP_TREES = {"trees": 100, "depth": 5, "rate": 0.15, "gain": 0}
 _FALSE_ALARMS_TO_CORRECT = 5
 _PLAINLY_BENIGN = 0.99
 _ROWS_FOR_FULL_GAIN = 2000
+_ROWS_PER_NAME = 400
 
 
 @dataclass(frozen=True)
@@ -91,12 +92,10 @@ class BoostedDetector(Detector):
         return self.options["gain"] * min(1.0, float(target.sum()) / _ROWS_FOR_FULL_GAIN)
 
     def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
-        rows = new
-        for strategy in self.strategies:
-            rows = cast(Samples, strategy.training_rows(rows))
+        rows = self.training_rows(new)
         if afresh:
             self.stages, self.priors = [], np.zeros(1)
-        x, labels = rows.x, rows.kind if self.settings.named else rows.y
+        x, labels = rows.x, self.labels(rows)
         known, counts = len(self.priors), np.bincount(labels, minlength=self.classes).clip(min=1)
         self.priors = np.concatenate([self.priors, np.log(counts[known:] / counts[0])])
         margins, targets = self._margins(x, naming=False), np.eye(self.classes)[labels]
@@ -118,9 +117,7 @@ class BoostedDetector(Detector):
                 x[own], targets[own, column], margins[own, column], int(trees), seed
             )
             self.stages.append(Stage(column, False, booster))
-        self._learn_names(x[labels > 0], labels[labels > 0], attacks, rng)
-        for strategy in self.strategies:
-            strategy.remember(new, rng)
+        self._learn_names(x, labels, attacks, rng)
 
     def predict(self, samples: Samples) -> NDArray[Any]:
         x = samples.x
@@ -153,8 +150,11 @@ class BoostedDetector(Detector):
         self, x: NDArray[Any], labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
     ) -> None:
         """Descend the cross-entropy of the names: p_c = σ(n_c − log Σ_{k≠c} e^n_k), by class."""
-        if len(np.unique(labels)) < 2:
+        groups = [np.flatnonzero(labels == column) for column in np.setdiff1d(labels, [0])]
+        if len(groups) < 2:
             return
+        rows = np.concatenate([rng.permutation(group)[:_ROWS_PER_NAME] for group in groups])
+        x, labels = x[rows], labels[rows]
         margins, trees = self._margins(x, naming=True), int(self.options["small_trees"])
         for column in attacks:
             others = np.logaddexp.reduce(np.delete(margins, [0, column], axis=1), axis=1)

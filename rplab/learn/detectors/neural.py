@@ -29,8 +29,8 @@ class NeuralDetector(Detector):
     uses_gradients = True
     defaults: ClassVar[Mapping[str, float]] = {
         "width": 50,
-        "epochs": 12,
-        "update_epochs": 6,
+        "epochs": 8,
+        "update_epochs": 4,
         "batch": 512,
         "rate": 0.01,
         "decay": 2.0,  # Strong, for the reason that trees are kept shallow.
