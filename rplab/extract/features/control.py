@@ -60,10 +60,10 @@ class Control:
         rhythms = [rhythm.measure(batch, acts[i]) for i, rhythm in enumerate(self._rhythms)]
         # A DIS is needless if the node has a parent, or asks faster than any stack without one.
         dis = rhythms[_DIS]
-        hasty = np.clip((dis[:, RATE] - _HONEST_DIS_RATE) / 0.3, 0, 1)
+        hasty = np.clip((dis[:, RATE] - _HONEST_DIS_RATE) / 0.08, 0, 1)
         out[:, _NEEDLESS] = np.maximum(out[:, _NEEDLESS] * np.sqrt(dis[:, ONGOING]), hasty)
         # RPL-classic poisons often in earnest, so poisoning counts in full only once shown false.
-        rhythms[_POISON][:, ONGOING] *= np.minimum(0.25 + 0.75 * out[:, _FALSE_POISONS], 1)
+        rhythms[_POISON] *= np.minimum(0.25 + 0.75 * out[:, [_FALSE_POISONS]], 1)
         return np.hstack([*rhythms, out])
 
 

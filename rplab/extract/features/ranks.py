@@ -129,6 +129,8 @@ def _dio_evidence(node: Record, sign: float, limits: tuple[float, float], habit:
     if not node.data_time:
         return by_parent
     both = _evidence(sign * _nearer_zero(node.gap_before, node.gap_after), limits)
+    if not node.estimated and abs(node.gap_before - node.gap_after) > _LOW[0]:
+        both = 0.0  # under OF0 a restless rank moves by whole units
     one = _evidence(sign * node.dio_gap, limits)
     return max(both, min(one, max(by_parent, min(2 * habit, 1.0))))
 

@@ -17,6 +17,7 @@ from rplab.extract.frames import BROADCAST, Kind, Records
 
 _FORGOTTEN_AFTER = 12  # other versions, when its number counts as new again
 _EVIDENCE_SECONDS = 300.0
+_NON_STORING = 1
 _COPIES = 8  # that may follow an unsupported announcement and count as more of the same
 
 _DODAG = np.dtype(
@@ -48,7 +49,8 @@ class Versions:
 
     A node that truly moves to a new version chooses its parent and rank anew. One that announces
     a version with exactly its former rank has most likely copied its last DIO. For a node already
-    under suspicion such a copy counts even if, somewhere else, the root has got there first.
+    under suspicion such a copy counts even if, somewhere else, the root has got there first,
+    and so does any copy from a node that can't have joined the version.
     """
 
     def __init__(self) -> None:
@@ -104,6 +106,9 @@ def _watch(
                 leads = unsupported and (
                     (moved and not here.deaf) or (copied and (moved or node.forged))
                 )
+                # In non-storing mode a node registers anew before it advertises a new version.
+                unregistered = frame.mode == _NON_STORING and here.member and not node.registered
+                leads |= copied and moved and unregistered and not here.deaf
                 again = copied and (moved or (node.forged and not node.registered))
                 acts[i] = leads or (again and node.copies_left > 0)
                 if leads:

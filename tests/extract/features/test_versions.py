@@ -51,3 +51,14 @@ def test_a_deaf_sniffer_may_have_missed_the_roots_repair(air):
     air.dio(60, 2, 384, 242)
     assert air.of(1, "version_ongoing")[50] == 0
     assert air.of(2, "version_ongoing")[60] > 0
+
+
+def test_a_second_forger_shows_by_never_registering_in_the_version(air):
+    start(air)
+    air.dio(20, 0, 128, 241)
+    air.dao(22, 1, 0, number=1)
+    air.dio(25, 1, 256, 241)
+    air.dio(26, 2, 384, 241)
+    air.frames = [frame | {"mode": 1} for frame in air.frames]
+    assert air.of(1, "version_ongoing")[25] == 0
+    assert air.of(2, "version_ongoing")[26] > 0
