@@ -3,8 +3,10 @@
 Each figure is one forward and backward pass over one sequence, with 4 heads of 16, on one thread.
 "Dense" masks an n-by-n matrix. "Fused" is PyTorch's own kernel with no mask and no positions, the
 fastest dense attention that it has. Memory is the peak of tensors allocated during the pass.
+The longest dense pass needs about 5 GB.
 """
 
+import os
 import time
 from collections.abc import Callable
 
@@ -62,6 +64,7 @@ def measure(attend: Callable[[], Tensor], inputs: list[Tensor]) -> tuple[float, 
 
 
 def main() -> None:
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # The profiler logs each start and stop.
     torch.set_num_threads(1)
     torch.manual_seed(0)
     rows = []

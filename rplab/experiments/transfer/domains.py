@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -123,8 +123,7 @@ def read_domains(paths: Sequence[Sequence[Path]], progress: Progress) -> tuple[D
         source, target = _read_flows(paths)
     elif all(map(all, captures)):
         found = [list({path.resolve(): 0 for each in lists for path in each}) for lists in captures]
-        if shared := set(found[0]).intersection(found[1]):
-            raise RplabError(f"{min(shared)} is in both the source and the target.")
+        _check_apart(*found)
         source, target = (
             _read_captures(*pair, progress) for pair in zip(found, _OPTIONS, strict=True)
         )
@@ -134,7 +133,9 @@ def read_domains(paths: Sequence[Sequence[Path]], progress: Progress) -> tuple[D
             f"{other} holds no run or labelled capture, as other paths do. "
             "Transfer from flows to flows, or from captures to captures."
         )
-    return source, target
+    # Each domain numbers its owners from 0, and the address rule must not confuse the two.
+    owners = target.timeline.owners + source.timeline.owners.max() + 1
+    return source, replace(target, timeline=replace(target.timeline, owners=owners))
 
 
 def check_split(domain: Domain, seed: int, option: str) -> None:
@@ -153,6 +154,11 @@ def check_split(domain: Domain, seed: int, option: str) -> None:
                 )
 
 
+def _check_apart(source: Sequence[Path], target: Sequence[Path]) -> None:
+    if shared := set(source).intersection(target):
+        raise RplabError(f"{min(shared)} is in both the source and the target.")
+
+
 def _captures(path: Path) -> list[Path]:
     if not path.exists():
         raise RplabError(f"{path} doesn't exist.")
@@ -161,7 +167,9 @@ def _captures(path: Path) -> list[Path]:
     if find_labels(path) is not None:
         return [path]
     if {".pcap", ".pcapng"}.intersection(suffix.lower() for suffix in path.suffixes):
-        raise RplabError(f"{path} has no labels. Name its attackers first: see 'rplab extract'.")
+        raise RplabError(
+            f"{path} has no labels. Name its attackers first: see 'rplab extract --help'."
+        )
     return []
 
 
@@ -170,6 +178,7 @@ def _read_flows(paths: Sequence[Sequence[Path]]) -> list[Domain]:
         load_dataset(paths[0], "cic", _OPTIONS[0]),
         load_dataset(paths[1], "unsw", _OPTIONS[1]),
     ]
+    _check_apart(*([Path(file.name).resolve() for file in each.files] for each in datasets))
     features = common_features(*(dataset.table for dataset in datasets))
     domains = []
     for dataset in datasets:

@@ -33,16 +33,24 @@ def findings(results: pd.DataFrame, study: dict[str, Any]) -> list[str]:
         if "shuffled-hosts" in means.index:
             owners = "hosts" if study["reads"] == "flows" else "nodes"
             sentences.append(
-                f"With {owners} shuffled, so that histories say nothing, its macro F1 goes from "
+                f"With {owners} shuffled, so that histories mix them, its macro F1 goes from "
                 f"{lead[_MACRO]:.3f} to {means[_MACRO]['shuffled-hosts']:.3f}."
             )
-    if "address-rule" in means.index:
-        target = study["target"]
+    if study["reads"] == "flows" and study["history"]:
+        target, among = study["target"], lead["roc_auc_attackers"]
         sentences.append(
             f"{target['attacking_owners']:,} of the target's {target['owners']:,} hosts send all "
-            "its attacks, and the same hosts occur in training and test. Flagging the known ones "
-            f"by address alone scores a macro F1 of {means[_MACRO]['address-rule']:.3f}: up to "
-            "there, a score may only show that a model recognises those hosts."
+            "its attacks, so recognising a host can pass for detection."
+        )
+        if np.isfinite(among):
+            sentences[-1] += (
+                f" Among those hosts' own flows, {lead.name} has a ROC-AUC of {among:.2f} "
+                "(chance is 0.5)."
+            )
+    if "address-rule" in means.index:
+        sentences.append(
+            "Flagging the hosts that sent a labelled attack, by address alone, scores a macro F1 "
+            f"of {means[_MACRO]['address-rule']:.3f}."
         )
     sentences.append(
         "The payload branch is off: flow files hold no bytes."

@@ -64,7 +64,7 @@ METHODS = {
     ),
     "source-only": Method("Control: TTL-IDS's network before adaptation.", Inputs(), None),
     "shuffled-hosts": Method(
-        "Control: TTL-IDS with hosts or nodes dealt out at random, so that a history says nothing.",
+        "Control: TTL-IDS with hosts or nodes dealt out at random, so that histories mix them.",
         Inputs(shuffled=True),
         _ALL,
         in_domain=True,
@@ -99,16 +99,19 @@ ABLATIONS = {
 
 EVERY_METHOD = METHODS | ABLATIONS
 
+WITHOUT_SOURCE = ("target-only", "xgboost-history", "address-rule", "majority")
+"""These never see the source, so their TAR says nothing."""
+
 CURVE_METHODS = (TTL_IDS, "dann", "fine-tuning", "target-only", "xgboost-history")
 CURVE_PERCENTS = (0.0, 0.5, 1.0, 2.0, 5.0, 10.0)
 
 
 def choose(names: Sequence[str] | None) -> list[str]:
-    """The methods with these names, in any letter case, and the majority. By default all."""
+    """These methods and ablations, in any letter case, and the majority. By default `METHODS`."""
     if names is None:
         return list(METHODS)
     wanted = {name.strip().lower() for name in names}
-    if not wanted or wanted - set(METHODS):
-        unknown = min(wanted - set(METHODS), default="")
-        raise RplabError(f"Unknown method '{unknown}'. Choose from: {', '.join(METHODS)}.")
-    return [name for name in METHODS if name in wanted | {"majority"}]
+    if not wanted or wanted - set(EVERY_METHOD):
+        unknown = min(wanted - set(EVERY_METHOD), default="")
+        raise RplabError(f"Unknown method '{unknown}'. Choose from: {', '.join(EVERY_METHOD)}.")
+    return [name for name in EVERY_METHOD if name in wanted | {"majority"}]

@@ -11,7 +11,7 @@ from rplab.errors import RplabError
 from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread
 from rplab.experiments.transfer import figures
 from rplab.experiments.transfer.findings import against_paper, findings
-from rplab.experiments.transfer.methods import EVERY_METHOD, TTL_IDS
+from rplab.experiments.transfer.methods import EVERY_METHOD, TTL_IDS, WITHOUT_SOURCE
 
 FORMAT = 1
 STUDY = "study.json"
@@ -70,6 +70,8 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
         "roc_auc_attackers": "ROC-AUC among attackers",
         **_COSTS,
     }
+    summary = mean_and_spread(results, ["method"], _TARGET)
+    summary.loc[summary["Method"].isin(WITHOUT_SOURCE), ["TAR", "TAR sd"]] = float("nan")
     return Section(
         f"Transfer with {study['percent']:g}% of the target's labels",
         [
@@ -77,10 +79,11 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
                 "transfer",
                 f"Scores on the target's test examples: mean ± deviation of {study['seeds']} "
                 "seed(s). Source F1 is the same model's weighted F1 on the source's.",
-                mean_and_spread(results, ["method"], _TARGET),
+                summary,
             ),
             "TAR is the target's weighted F1 divided by the source's. A model that is poor on the "
-            "source, or never saw it, gets a TAR far above 1, which is no merit.",
+            "source gets a high TAR, which is no merit. It is left out for those that never "
+            "saw the source.",
             Figure(
                 "methods",
                 "F1 on the target. Bars are means, and ticks are seeds.",
@@ -90,8 +93,8 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
             Table(
                 "transfer_details",
                 "ROC-AUC among attackers counts only hosts or nodes that attack at some time, "
-                "where recognising the sender is of little help. Training is in CPU seconds, of "
-                "both stages. Latency is for one example on its own.",
+                "where recognising the sender is of little help. Times are CPU times: of both "
+                "stages of training, and of scoring one example on its own.",
                 mean_and_spread(results, ["method"], details),
                 _FORMATS,
             ),

@@ -56,7 +56,8 @@ def transfer_study(
             By default `data/cic`.
         target: The same kind of data from another domain. By default `data/unsw`.
         out: Where `results.csv`, `in_domain.csv`, `report.html` and TTL-IDS's `model` go.
-        methods: Names from `methods.METHODS`, by default all. The majority is always included.
+        methods: Names from `methods.METHODS`, by default all, and single `ABLATIONS`. The majority
+            is always included.
         seeds: How many times to repeat it, each with its own split, labels and weights.
         settings: The share of labels, the networks' sizes, and the curve and the ablation.
         jobs: Parallel jobs, by default one per core. Results don't depend on it.
@@ -92,9 +93,9 @@ def transfer_study(
             threads=1,
         )
         _save(outcomes, tables, pair[0], staged)
-        study = {"format": report.FORMAT, "reads": pair[0].reads, "seeds": seeds}
+        study: dict[str, object] = {"format": report.FORMAT, "reads": pair[0].reads, "seeds": seeds}
         study |= {"source": pair[0].summary, "target": pair[1].summary}
-        study |= asdict(settings) | {"device": device}
+        study |= asdict(settings) | {"device": device, "ablation": "ablation" in tables}
         (staged / report.STUDY).write_text(json.dumps(study, indent=2) + "\n", encoding="utf-8")
         write_report(report.draw(staged), staged)
     return folder
@@ -107,11 +108,11 @@ def _plan(
     void = {"flows": {"no-payload"}, "captures": {"address-rule"}}[reads]
     if not settings.history:
         void |= {"shuffled-hosts", "xgboost-history"}
-    tables = {"results": [(name, settings.percent) for name in names]}
+    tables = {"results": [(name, settings.percent) for name in names if name not in ABLATIONS]}
     if settings.curve:
         tables["curve"] = list(itertools.product(curve, CURVE_PERCENTS))
-    if settings.ablation:
-        tables["ablation"] = [(name, settings.percent) for name in (TTL_IDS, *ABLATIONS)]
+    if ablations := [name for name in ABLATIONS if settings.ablation or name in names]:
+        tables["ablation"] = [(name, settings.percent) for name in (TTL_IDS, *ablations)]
     return {
         table: [trial for trial in trials if trial[0] not in void]
         for table, trials in tables.items()

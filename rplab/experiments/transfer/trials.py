@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -25,8 +25,11 @@ T = TypeVar("T")
 Row = dict[str, Any]
 
 MAX_TREE_EXAMPLES = 100_000
-_FLOW_NOISE = 0.7
 _LATENCY_TRIES = 15
+
+#: A few labelled flows are soon learned by heart, and rare attacks then missed. A frame's gap and
+#: rank are exact and decisive, so noise would hide them, and there the trouble is false alarms.
+_TRAINING = {"flows": Training(noise=0.7, thin=True), "captures": Training(restore_prior=True)}
 
 
 @dataclass(frozen=True)
@@ -54,10 +57,8 @@ def run_job(source: Domain, target: Domain, settings: Settings, job: Job) -> Out
     if job.network is None:
         return _run_trees(split, settings, job)
 
-    # A frame's gap and rank are exact and decisive, so only flows are augmented.
-    flows = source.reads == "flows"
-    training = Training(
-        job.seed, settings.epochs, noise=_FLOW_NOISE * flows, thin=flows, device=settings.device
+    training = replace(
+        _TRAINING[source.reads], seed=job.seed, epochs=settings.epochs, device=settings.device
     )
     architecture = _architecture(job.network, split.source.tokens, settings)
     torch.optim.AdamW([torch.zeros(1)])  # The first optimiser imports for a second: don't time it.
@@ -160,12 +161,9 @@ def _measures(labels: np.ndarray, scores: np.ndarray) -> dict[str, float]:
 
 
 def _latency_ms(score: Scorer, examples: Histories) -> float:
-    """The median wall time to score one example, history and all, on its own."""
-    times = []
-    for row in np.linspace(0, len(examples) - 1, _LATENCY_TRIES, dtype=int):
-        start = time.perf_counter()
-        score(examples.take(slice(row, row + 1)))
-        times.append(time.perf_counter() - start)
+    """The median CPU time to score one example, history and all, on its own."""
+    rows = np.linspace(0, len(examples) - 1, _LATENCY_TRIES, dtype=int)
+    times = [_timed(score, examples.take(slice(row, row + 1)))[1] for row in rows]
     return 1000 * float(np.median(times))
 
 

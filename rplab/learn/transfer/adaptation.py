@@ -44,6 +44,8 @@ class Training:
     """The deviation of the Gaussian noise on standardised features."""
     thin: bool = False
     """Skip earlier tokens at random, so that one label comes with many histories."""
+    restore_prior: bool = False
+    """Correct the scores for how rare attacks are among the labels, which batches hide."""
     device: str = "auto"
 
 
@@ -95,6 +97,8 @@ def pretrain(architecture: Architecture, task: Task, training: Training) -> Clas
         return _label_loss(model, model.encoder(model.embed(batch), batch.present), examples)
 
     _fit(model, [], loss, [task.source_validation], training.epochs, training.patience)
+    if training.restore_prior:
+        model.prior.fill_(_attack_share(task.source)).logit_()
     return model
 
 
@@ -116,7 +120,7 @@ def adapt(
     width, length = model.architecture.width, model.architecture.length
     critic, channels = DomainCritic(width), PrivateChannels(model.features, width, length)
     weigh = DynamicWeights(temperature=float(objective.dynamic))
-    attack_share = (task.labelled.labels.sum() + 1) / (len(task.labelled) + 2)
+    attack_share = _attack_share(task.labelled)
     draw_source, draw_labelled = _balanced(task.source, random), _balanced(labelled, random)
 
     def loss(progress: float) -> Tensor:
@@ -147,6 +151,8 @@ def adapt(
     extras = [critic] * objective.adversarial + [channels] * objective.private
     validation = [task.labelled.take(task.held_out)] + [task.source_validation] * objective.source
     _fit(model, extras, loss, validation, training.epochs, training.patience)
+    if training.restore_prior and len(labelled):
+        model.prior.fill_(attack_share).logit_()
     return model
 
 
@@ -181,6 +187,11 @@ def balanced_loss(logits: Tensor, labels: np.ndarray) -> float:
     """The cross-entropy, averaged within each class that occurs and then over those."""
     each = functional.cross_entropy(logits.cpu(), torch.tensor(labels), reduction="none").numpy()
     return float(np.mean([each[labels == label].mean() for label in np.unique(labels)]))
+
+
+def _attack_share(examples: Histories) -> float:
+    """Laplace's estimate, which is never 0 or 1, and is 1/2 without examples."""
+    return float(examples.labels.sum() + 1) / (len(examples) + 2)
 
 
 def _label_loss(model: Classifier, codes: Tensor, examples: Histories) -> Tensor:

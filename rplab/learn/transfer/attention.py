@@ -96,7 +96,8 @@ def sparse_attention(
     """
 
     def gather(tokens: Tensor) -> Tensor:
-        return tokens.index_select(0, pattern.keys.flatten()).unflatten(0, pattern.keys.shape)
+        chosen = tokens.index_select(0, pattern.keys.flatten())
+        return torch.unflatten(chosen, 0, pattern.keys.shape)
 
     def batch_last(tokens: Tensor) -> Tensor:
         # Heads are narrow, so sums over d only vectorise when heads and batch are innermost.

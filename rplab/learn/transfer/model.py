@@ -51,6 +51,8 @@ class Classifier(nn.Module):
 
     mean: Tensor
     scale: Tensor
+    prior: Tensor
+    """The log-odds of an attack that `score` adds to what balanced batches taught."""
 
     def __init__(self, architecture: Architecture, scaler: Scaler | None = None) -> None:
         """Without a `scaler`, the weights are expected to be loaded."""
@@ -64,6 +66,7 @@ class Classifier(nn.Module):
         self.features = fields + timing
         self.register_buffer("mean", torch.zeros(self.features))
         self.register_buffer("scale", torch.ones(self.features))
+        self.register_buffer("prior", torch.zeros(1))
         if scaler is not None:
             self.mean.copy_(torch.tensor(scaler.mean[: self.features]))
             self.scale.copy_(torch.tensor(scaler.scale[: self.features]))
@@ -115,7 +118,8 @@ class Classifier(nn.Module):
 
     def score(self, examples: Histories) -> NDArray[np.float32]:
         """The probability that each example is an attack."""
-        return np.asarray(self.logits(examples).softmax(dim=1)[:, 1].cpu().numpy())
+        benign, attack = self.logits(examples).T
+        return np.asarray((attack - benign + self.prior).sigmoid().cpu().numpy())
 
 
 def _distinct(rows: NDArray[np.int16]) -> tuple[NDArray[np.int16], NDArray[np.int64]]:

@@ -25,6 +25,10 @@ def test_no_test_flow_is_in_any_training_history(split):
     assert (len(split.target), len(split.target_test)) == pytest.approx((1200, 400), abs=3)
 
 
+def test_the_domains_share_no_host(split):
+    assert not set(split.source.owners) & set(split.target.owners)
+
+
 @pytest.mark.parametrize("percent", [0, 0.5, 1, 10, 100])
 def test_the_labels_for_training_and_validation_together_stay_within_the_share(split, percent):
     task = split.task(percent)

@@ -80,6 +80,7 @@ def test_every_method_has_a_row_and_the_same_labels(folder):
 def test_the_report_is_drawn_from_the_saved_results(folder):
     page = (folder / "report.html").read_text(encoding="utf-8")
     assert "The payload branch is off" in page
+    assert " nan " not in " ".join(report.draw(folder).findings)
     assert (folder / "figures" / "embeddings.png").stat().st_size > 10_000
     macro = pd.read_csv(folder / "results.csv")["macro_f1_target"][0]
     assert f"macro F1 of {macro:.3f}" in report.draw(folder).findings[0]
@@ -134,8 +135,9 @@ def test_flows_without_addresses_need_a_model_without_history(data, folder, tmp_
 
 def test_transfer_between_captures(data, folder, tmp_path, no_page):
     source, target = write_captures(tmp_path / "a", 3, 130), write_captures(tmp_path / "b", 2, 200)
-    options = {"methods": ["ttl-ids"], "settings": Settings(**SMALL)}
+    options = {"methods": ["ttl-ids", "no-payload"], "settings": Settings(**SMALL)}
     out = transfer_study(source, target, tmp_path / "out", seeds=1, jobs=1, **options)
+    assert pd.read_csv(out / "ablation.csv")["method"].tolist() == ["ttl-ids", "no-payload"]
     assert "The payload branch is on" in report.draw(out).findings[-1]
     scored = score_file(out / "model", target / "0.pcap")
     assert list(scored) == ["time", "node", "score", "malicious"]
@@ -147,6 +149,7 @@ def test_transfer_between_captures(data, folder, tmp_path, no_page):
     for pair, message in (
         ((source, data[1]), "from captures to captures"),
         ((source, source / "0.pcap"), "both the source and the target"),
+        ((data[1], data), "both the source and the target"),
         ((source, target / "0.pcap"), "--target leaves no benign examples for test"),
     ):
         with pytest.raises(RplabError, match=message):

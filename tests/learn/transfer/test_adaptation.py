@@ -107,6 +107,17 @@ def test_without_target_labels_only_the_critic_can_adapt():
         assert np.array_equal(adapted.score(test), pretrained.score(test)) != changes
 
 
+def test_restoring_the_prior_multiplies_the_odds_by_those_of_the_labels():
+    given, test, pretrained = task(), examples(3), Classifier(SHAPE)
+    plain, restored = (
+        adapt(pretrained, given, Objective(), Training(epochs=1, restore_prior=flag)).score(test)
+        for flag in (False, True)
+    )
+    benign, attacks = np.bincount(given.labelled.labels) + 1
+    expected = plain * attacks / (plain * attacks + (1 - plain) * benign)
+    np.testing.assert_allclose(restored, expected, atol=1e-5)
+
+
 def test_the_validation_loss_weighs_both_classes_alike():
     logits = torch.tensor([[0.0, math.log(3)]]).expand(4, 2)
     found = adaptation.balanced_loss(logits, np.array([0, 0, 0, 1]))
