@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestClassifier
 from rplab.extract.samples import BENIGN, Samples
 from rplab.extract.sequences.histories import Histories
 from rplab.learn.detectors.base import Settings
+from rplab.learn.detectors.boosting import DEEP_TREES
 from rplab.learn.detectors.xgboost import XgboostDetector
 
 Scorer = Callable[[Histories], NDArray[Any]]
@@ -46,6 +47,6 @@ def boosted_trees(labelled: Histories, length: int, seed: int) -> Scorer:
         x = examples.summaries(length) if length > 1 else examples.own_values()
         return Samples.of([str(column) for column in range(x.shape[1])], x, attack)
 
-    detector = XgboostDetector(Settings(seed=seed, thin=False))
+    detector = XgboostDetector(Settings(seed=seed, thin=False, options=DEEP_TREES))
     detector.fit(samples(labelled, np.where(labelled.labels, "attack", BENIGN)))
     return lambda examples: detector.score(samples(examples))
