@@ -184,6 +184,8 @@ def _upward(frame: Record, here: Record, check: Record, node: Record, dodag: Rec
         elapsed, node.checked_time = max(elapsed, 0.0), here.now
         _weigh_dio(node, elapsed, here.now)
         node.low_dios = _remember(node.low_dios, node.low, elapsed)
+        # Without an estimate of the link, one high DIO may be a true but passing rise.
+        elapsed = elapsed if node.estimated else min(elapsed, _SETTLING_SECONDS / 2)
         node.high_dios = _remember(node.high_dios, node.high, elapsed)
     node.parent, node.unchecked = frame.dst, False
 
@@ -194,7 +196,7 @@ def _write(node: Record, now: float, row: Columns) -> None:
         # A claim counts for more once a packet has confirmed it, and in full if others lied too.
         sure = 0.25 * node.estimated if node.unchecked else 0.4
         row[0] = node.low * min(max(sure, 0.4 * node.dio_doubt) + 0.75 * node.low_dios, 1.0)
-        row[1] = node.high * min(sure + 0.75 * node.high_dios, 1.0)
+        row[1] = node.high * min(sure * node.estimated + 0.75 * node.high_dios, 1.0)
         row[2] = _evidence(-node.dio_gap, _LOW)
         row[3] = _evidence(node.dio_gap, _HIGH)
         row[4] = node.low_dios

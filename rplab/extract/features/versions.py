@@ -26,6 +26,7 @@ _DODAG = np.dtype(
         ("heard", "i8", 256),  # by version: that count when it was last heard, or 0
         ("author", "i4", 256),  # who announced it first, or -1 once a lower rank has
         ("author_rank", "i4", 256),
+        ("root_heard", "?"),
     ],
     align=True,
 )
@@ -86,6 +87,7 @@ def _watch(
             node.registered = True
         if frame.kind == Kind.DIO and here.claim >= 0:
             dodag, version = dodags[here.dodag], frame.version & 0xFF
+            dodag.root_heard |= not here.member
             unheard = dodag.versions - dodag.heard[version]
             if dodag.heard[version] == 0 or unheard >= _FORGOTTEN_AFTER:
                 # The version in force when the capture began needs no support.
@@ -102,10 +104,10 @@ def _watch(
                 if here.now - node.led > _EVIDENCE_SECONDS:
                     node.copies_left, node.lead_share, node.copy_share = 0, 0.0, 0.0
                 copied, moved = frame.rank == node.rank, version != node.version
-                # A deaf sniffer may have missed the root's DIO, so there only a copy can lead.
-                leads = unsupported and (
-                    (moved and not here.deaf) or (copied and (moved or node.forged))
-                )
+                # The root's own DIO may have been missed, and then only a copy can lead.
+                watched = dodag.root_heard and not here.deaf
+                repeated = copied and node.forged and dodag.root_heard
+                leads = unsupported and (repeated or (moved and (copied or watched)))
                 # In non-storing mode a node registers anew before it advertises a new version.
                 unregistered = frame.mode == _NON_STORING and here.member and not node.registered
                 leads |= copied and moved and unregistered and not here.deaf

@@ -62,3 +62,12 @@ def test_a_second_forger_shows_by_never_registering_in_the_version(air):
     air.frames = [frame | {"mode": 1} for frame in air.frames]
     assert air.of(1, "version_ongoing")[25] == 0
     assert air.of(2, "version_ongoing")[26] > 0
+
+
+def test_out_of_the_roots_range_its_repair_is_soon_forgiven(air):
+    air.dio(1, 1, 256)
+    air.dio(100, 1, 256, 241)
+    air.dao(103, 1, 0, number=1)
+    for time in (110, 125, 160, 230):
+        air.dio(time, 1, 256, 241)
+    assert max(air.of(1, "version_ongoing").values()) == 0.25
