@@ -94,6 +94,7 @@ def convolution(folder: Path, rows: int) -> None:
         weight = next(weight for weight in layer.parameters() if weight.dim() == 2)
         return [out, *torch.autograd.grad(out, [x, weight], cotangent)]
 
+    found = run(ours, Adjacency(src, dst))
     time_ours = seconds(lambda: run(ours, Adjacency(src, dst)), 20)
     print(f"One layer on {len(x):,} flows and {int(joined.sum()):,} edges")
     print("                              seconds    / ours   largest difference / largest entry")
@@ -103,13 +104,22 @@ def convolution(folder: Path, rows: int) -> None:
     for title, graph in graphs.items():
         peer = GCNConv(x.shape[1], WIDTH, cached=True)
         peer.lin.weight, peer.bias = ours.linear.weight, ours.linear.bias
-        pairs = zip(run(peer, graph), run(ours, Adjacency(src, dst)), strict=True)
-        value, *slopes = [((a - b).abs().max() / a.abs().max()).item() for a, b in pairs]
+        agreement = differences(run(peer, graph), found)
         taken = seconds(lambda peer=peer, graph=graph: run(peer, graph))
-        print(
-            f"  GCNConv, {title:17} {taken:8.4f} {taken / time_ours:8.0f}x"
-            f"   values {value:.1e}, gradients {max(slopes):.1e}"
-        )
+        print(f"  GCNConv, {title:17} {taken:8.4f} {taken / time_ours:8.0f}x{agreement}")
+    looped = joined.double().fill_diagonal_(1)
+    norm = looped.sum(1, keepdim=True).rsqrt()
+    weight, bias = (parameter.double() for parameter in ours.parameters())
+    out = norm * (looped @ (norm * x.double())) @ weight.T + bias
+    exact = [out, *torch.autograd.grad(out, [x, weight], cotangent.double())]
+    print(f"  the formula in float64 {'':22}{differences(exact, found)}")
+
+
+def differences(theirs: list[torch.Tensor], ours: list[torch.Tensor]) -> str:
+    """Compare an output and its gradients."""
+    pairs = zip(theirs, ours, strict=True)
+    value, *slopes = [((a - b).abs().max() / a.abs().max()).item() for a, b in pairs]
+    return f"   values {value:.1e}, gradients {max(slopes):.1e}"
 
 
 def load_and_train(path: Path) -> None:

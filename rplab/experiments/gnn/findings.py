@@ -62,6 +62,8 @@ def _controls(means: pd.DataFrame) -> list[str]:
             f"A rule on the source address alone has {_standing(means.loc['address-rule'])}. "
             "Edges follow addresses, so a graph can carry the label though no feature does."
         )
+        if "pair-rule" in means.index:
+            said[-1] += f" Looking up both addresses gives {_standing(means.loc['pair-rule'])}."
     return said
 
 

@@ -58,7 +58,8 @@ def _in_turn(saved: Saved) -> Section:
         [
             "One model, with one scaler, learns CIC and then UNSW, and is never told which dataset "
             "a flow came from. Stored rows are the rows of A that it trains on while learning B. "
-            "The controls, which have no count, are trained on both datasets at once.",
+            "The controls, which have no count, are trained on both datasets at once, so "
+            "majority gives one answer for both. Each dataset's own majority is further down.",
             main,
             figures.overview(saved),
         ],
@@ -67,7 +68,7 @@ def _in_turn(saved: Saved) -> Section:
 
 def _in_detail(saved: Saved) -> Section:
     results = _marked(saved.results)
-    columns = {"accuracy_a_before": "Accuracy A before B", "forgetting": "Accuracy lost"}
+    columns = {"forgetting": "Accuracy lost on A"}
     about = mean_and_spread(results, ["method", "group", "model", "strategy"], columns)
     chosen = results.groupby("method", sort=False)["lambda"]
     about["λ by seed"] = [", ".join(f"{v:g}" for v in values.dropna()) for _, values in chosen]
@@ -95,11 +96,12 @@ def _in_detail(saved: Saved) -> Section:
 def _alone(saved: Saved) -> Section:
     asked = saved.study["settings"]["features"]
     alone = saved.alone.sort_values("features", key=lambda names: names != asked, kind="stable")
+    scores = {name: title for name, title in _SCORES.items() if name != "roc_auc"}
     tables = [
         Table(
             f"{name}-alone",
             f"{title} alone.",
-            mean_and_spread(alone[alone["dataset"] == name], ["model", "features"], _SCORES),
+            mean_and_spread(alone[alone["dataset"] == name], ["model", "features"], scores),
             {"Accuracy": ".4f"},
         )
         for name, title in TITLES.items()

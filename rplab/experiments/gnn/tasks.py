@@ -105,7 +105,11 @@ class Corpus:
         return Task(self.name, *(rows.take(part).detach() for part in parts))
 
     def attack_tasks(self, seed: int, features: str, count: int) -> list[Task]:
-        """One task for each of the commonest attacks, with an equal share of the benign flows."""
+        """One task for each of the commonest attacks, with an equal share of the benign flows.
+
+        Each task numbers its hosts apart. Otherwise a method that joins tasks would train on a
+        graph where one attacker mixes all attacks, and be tested on graphs where it doesn't.
+        """
         whole = self.task(seed, features)
         names = {self.first_attack + n: name for n, name in enumerate(self.attacks)}
         kinds = [
@@ -115,11 +119,12 @@ class Corpus:
             and all((part.kind == kind).any() for part in whole.parts)
         ][:count]
         random = np.random.default_rng(seed)
-        columns = []
+        span, columns = self._rows.ends.max() + 1, []
         for part in whole.parts:
             owner, benign = part.kind.copy(), random.permutation(np.flatnonzero(part.kind == 0))
             owner[benign] = np.resize(kinds, len(benign))
-            columns.append([part.take(np.flatnonzero(owner == kind)).detach() for kind in kinds])
+            apart = replace(part, ends=part.ends + span * owner[:, None])
+            columns.append([apart.take(np.flatnonzero(owner == kind)).detach() for kind in kinds])
         return [Task(names[kind], *parts) for kind, *parts in zip(kinds, *columns, strict=True)]
 
 

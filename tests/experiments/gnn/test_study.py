@@ -100,6 +100,7 @@ def test_tasks_share_one_scaler_and_no_host(corpora):
 def test_attack_tasks_divide_the_benign_flows(corpora):
     tasks = corpora[0].attack_tasks(0, "aligned", 6)
     assert {task.name for task in tasks} == {"dos-hulk", "ssh-patator"}
+    assert not np.intersect1d(tasks[0].train.ends, tasks[1].train.ends).size
     assert [len(set(task.train.kind)) for task in tasks] == [2, 2]
     rows = np.concatenate([part.x for task in tasks for part in task.parts])
     assert len(rows) == len(np.unique(rows, axis=0)) == 200
