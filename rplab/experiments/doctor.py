@@ -18,6 +18,7 @@ from pathlib import Path
 from rplab.errors import RplabError, missing_extra
 from rplab.experiments.engines import ENGINES, Engine
 from rplab.progress import Progress, quiet
+from rplab.simulations.embedded.stack import COMPILED
 from rplab.simulations.plans import build_scenario
 
 TIME_LIMIT = 300
@@ -95,7 +96,7 @@ def _try_engine(name: str, image: str | None) -> str:
         details = engine.run(scenario, Path(folder), quiet)
     if engine.is_embedded:
         slow = "Not compiled, so slower: install a C compiler, then install rplab again"
-        return "Compiled" if details["compiled"] else slow
+        return "Compiled" if COMPILED else slow
     place = details.get("image") or os.environ["CONTIKI_NG"]
     return f"Cooja {details['cooja']} on Java {details['java']}, in {place}"
 
