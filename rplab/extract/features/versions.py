@@ -35,7 +35,9 @@ _NODE = np.dtype(
         ("led", "f8"),  # when it last made an unsupported announcement
         ("lead_share", "f8"),
         ("copy_share", "f8"),
-        ("version", "i4"),  # of its last multicast DIO of finite rank
+        ("time", "f8"),  # of its last multicast DIO of finite rank
+        ("gap", "f8"),  # since the one before
+        ("version", "i4"),
         ("rank", "i4"),
         ("copies_left", "i4"),
         ("forged", "?"),  # that DIO counted as forged
@@ -106,12 +108,14 @@ def _watch(
                 copied, moved = frame.rank == node.rank, version != node.version
                 # The root's own DIO may have been missed, and then only a copy can lead.
                 watched = dodag.root_heard and not here.deaf
-                repeated = copied and node.forged and dodag.root_heard
+                # An honest node's Trickle intervals double, and a forger's don't.
+                gap = here.now - node.time
+                repeated = copied and node.forged and (dodag.root_heard or gap < 1.7 * node.gap)
                 leads = unsupported and (repeated or (moved and (copied or watched)))
                 # In non-storing mode a node registers anew before it advertises a new version.
                 unregistered = frame.mode == _NON_STORING and here.member and not node.registered
                 leads |= copied and moved and unregistered and not here.deaf
-                again = copied and (moved or (node.forged and not node.registered))
+                again = (copied and moved) or (repeated and not node.registered)
                 acts[i] = leads or (again and node.copies_left > 0)
                 if leads:
                     node.led, node.copies_left = here.now, _COPIES
@@ -120,7 +124,7 @@ def _watch(
                 if acts[i]:
                     node.copy_share += 0.5 * (copied - node.copy_share)
                 node.lead_share += 0.25 * (leads - node.lead_share)
-                node.version, node.rank = version, frame.rank
+                node.version, node.rank, node.time, node.gap = version, frame.rank, here.now, gap
                 node.forged, node.registered = acts[i], False
         if here.closes >= 0:
             out[here.closes, 0] = node.lead_share

@@ -64,10 +64,15 @@ def test_a_second_forger_shows_by_never_registering_in_the_version(air):
     assert air.of(2, "version_ongoing")[26] > 0
 
 
-def test_out_of_the_roots_range_its_repair_is_soon_forgiven(air):
+def test_out_of_the_roots_range_its_repair_is_soon_forgiven_but_a_steady_forger_is_not(air):
     air.dio(1, 1, 256)
     air.dio(100, 1, 256, 241)
     air.dao(103, 1, 0, number=1)
-    for time in (110, 125, 160, 230):
+    for time in (110, 130, 160, 230):
         air.dio(time, 1, 256, 241)
-    assert max(air.of(1, "version_ongoing").values()) == 0.25
+    for time in range(102, 200, 2):
+        air.dio(time, 2, 384, 242)
+    air.dio(2, 2, 384)
+    ongoing = air.of(1, "version_ongoing")
+    assert ongoing[160] == ongoing[230] == 0
+    assert air.of(2, "version_ongoing")[198] == 1
