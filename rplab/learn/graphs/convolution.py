@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 #: Sums of more rows than this are taken in float64, where float32 would lose the later terms.
-_FLOAT32_ROWS = 2**14
+_FLOAT32_ROWS = 1024
 
 
 class Groups:
@@ -26,7 +26,9 @@ class Groups:
 
     def spread(self, values: Tensor) -> Tensor:
         """Give each row its group's value: (groups, width) to (rows, width)."""
-        return values.index_select(0, self.of_row)
+        is_summed_back = values.requires_grad and len(self.of_row) > _FLOAT32_ROWS
+        terms = values.double() if is_summed_back else values
+        return terms.index_select(0, self.of_row).to(values.dtype)
 
 
 class Adjacency:
