@@ -1,5 +1,7 @@
 """The RPL paper's fully connected network, in Keras."""
 
+import numpy as np
+
 from rplab.extract.samples import Samples
 from rplab.learn.detectors.neural import OUTPUTS, NeuralDetector
 from rplab.learn.keras_network import KerasNetwork, keras
@@ -21,6 +23,7 @@ class DnnDetector(NeuralDetector):
         ]
         output = keras.layers.Dense(OUTPUTS, kernel_initializer="zeros")
         model = keras.Sequential([keras.Input((len(self.features),)), *hidden, output])
+        self.lasso_factors = np.ones(hidden[0].count_params())
 
         def forward(rows: Samples) -> Tensor:
             values = keras.ops.take(self.inputs(rows), rows.rows, axis=0)

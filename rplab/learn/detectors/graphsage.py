@@ -14,6 +14,7 @@ from rplab.learn.torch_network import TorchNetwork, pick_device
 from rplab.learn.training import Schedule, shuffled_batches, train
 
 _INFOMAX_EPOCHS = 2
+_PEER_LASSO = 4.0  # A node's neighbours are its surroundings, and so must earn their say.
 
 
 class Encoder(torch.nn.Module):
@@ -54,6 +55,13 @@ class GraphSageDetector(NeuralDetector):
             )
             output = torch.nn.Linear(width, OUTPUTS)
             head = torch.nn.Sequential(torch.nn.Linear(width, width), torch.nn.ReLU(), output)
+        peer_weights = self._encoder.convolution.lin_l.weight
+        self.lasso_factors = np.concatenate(
+            [
+                np.full(weight.numel(), _PEER_LASSO if weight is peer_weights else 1.0)
+                for weight in self._encoder.parameters()
+            ]
+        )
         for weight in output.parameters():
             torch.nn.init.zeros_(weight)
 

@@ -5,6 +5,7 @@ The default update is Eq. 2 of the RPL paper: L = CE(new ∪ M) + λ L_KD + γ L
 
 from abc import abstractmethod
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,6 +14,8 @@ from numpy.typing import NDArray
 from rplab.extract.samples import Samples
 from rplab.learn.detectors.base import MAX_ATTACKS, Arrays, Detector
 from rplab.learn.network import Network, Tensor
+from rplab.learn.rows import Rows
+from rplab.learn.strategies.base import Batch, Strategy
 from rplab.learn.training import Schedule, learn_task
 
 OUTPUTS = MAX_ATTACKS + 1
@@ -22,6 +25,25 @@ a new class adds a unit without changing the shape of what the strategies rememb
 _MIN_STEPS = 16  # In an epoch. Small data gets small batches.
 
 
+@dataclass(eq=False)
+class _InputLasso(Strategy):
+    """Adds Σ λ |θ| over the first layer, whose weights lead the flat vector.
+
+    Like shallow trees, a network that reads few features can't learn an attacker's surroundings.
+    """
+
+    strengths: NDArray[np.float64]
+
+    def before_task(self, network: Network, rows: Rows, rng: np.random.Generator) -> None:
+        rest = len(network.weights()) - len(self.strengths)
+        self._pull = network.tensor(np.pad(self.strengths, (0, rest)))
+
+    def adjust_gradient(
+        self, network: Network, batch: Batch, gradient: Tensor, rng: np.random.Generator
+    ) -> Tensor:
+        return gradient + self._pull * network.ops.sign(network.weights())
+
+
 class NeuralDetector(Detector):
     """A family supplies ``build``, and may learn something in ``pretrain``."""
 
@@ -29,13 +51,16 @@ class NeuralDetector(Detector):
     uses_gradients = True
     defaults: ClassVar[Mapping[str, float]] = {
         "width": 50,
-        "epochs": 8,
+        "epochs": 6,
         "update_epochs": 4,
         "batch": 512,
         "rate": 0.01,
-        "decay": 2.0,  # Strong, for the reason that trees are kept shallow.
+        "decay": 0.1,
+        "lasso": 0.003,
     }
     network: Network
+    lasso_factors: NDArray[np.float64] = np.empty(0)
+    """One for each weight of the first layer. ``build`` sets them."""
 
     @abstractmethod
     def build(self, seed: int) -> Network:
@@ -72,7 +97,8 @@ class NeuralDetector(Detector):
             batch_size=min(int(self.options["batch"]), max(rows // _MIN_STEPS, 8)),
             anneal=True,
         )
-        learn_task(self.network, new, self.strategies, schedule, rng)
+        lasso = _InputLasso(self.options["lasso"] * self.lasso_factors)
+        learn_task(self.network, new, [*self.strategies, lasso], schedule, rng)
         self._tables.clear()
 
     def predict(self, samples: Samples) -> NDArray[Any]:
