@@ -18,13 +18,18 @@ def cache_folder(topic: str) -> Path:
     return folder
 
 
+def checksum(path: Path) -> str:
+    """A file's SHA-256, as ``sha256sum`` prints it."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def digest(*parts: str | bytes | Path) -> str:
     """A short key for these texts and bytes, and for the content of these files."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, Path):
-            with part.open("rb") as file:
-                total.update(hashlib.file_digest(file, "sha256").digest())
+            total.update(bytes.fromhex(checksum(part)))
         else:
             total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
     return total.hexdigest()[:20]

@@ -1,4 +1,6 @@
-"""The error that users are meant to read."""
+"""The error that users are meant to read, and the parts that its messages share."""
+
+from collections.abc import Sequence
 
 
 class RplabError(Exception):
@@ -10,3 +12,16 @@ def missing_extra(extra: str, purpose: str) -> RplabError:
     return RplabError(
         f"{purpose} needs the '{extra}' extra. In rplab's checkout, run: pip install '.[{extra}]'"
     )
+
+
+def check_format(source: object, found: object, readable: int) -> None:
+    """Refuse something stored in a format that this release doesn't read."""
+    if found != readable:
+        raise RplabError(
+            f"{source} has format {found}, and this rplab reads format {readable}. Upgrade rplab."
+        )
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    """Names for a message, cut short after ``most``."""
+    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")

@@ -1,6 +1,5 @@
 """One scenario on one engine, written as a run folder that records where it came from."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rplab.cache import cache_folder, digest
+from rplab.cache import cache_folder, checksum, digest
 from rplab.errors import RplabError
 from rplab.experiments.engines import Engine
 from rplab.outputs import PROVENANCE, atomic_folder, default_folder, holds, read_provenance
@@ -145,7 +144,7 @@ def fill_run(folder: Path, scenario: Scenario, engine: Engine, progress: Progres
         "format": 1,
         "engine": engine.settings(),
         "fingerprint": engine.fingerprint(),
-        "sha256": sha256(folder / CAPTURE_FILE),
+        "sha256": checksum(folder / CAPTURE_FILE),
         "details": details,
     }
     (folder / ENGINE_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
@@ -175,7 +174,7 @@ def is_finished(folder: Path, scenario: Scenario, engine: Engine, fingerprint: s
     try:
         return bool(
             (folder / SCENARIO_FILE).read_bytes() == text.encode()
-            and record["sha256"] == sha256(folder / CAPTURE_FILE)
+            and record["sha256"] == checksum(folder / CAPTURE_FILE)
         )
     except FileNotFoundError:
         return False
@@ -195,12 +194,6 @@ def remove_run(folder: Path) -> None:
             path.rmdir()
     if not any(folder.iterdir()):
         folder.rmdir()
-
-
-def sha256(path: Path) -> str:
-    """A file's checksum, as `sha256sum` prints it."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _remove_report(folder: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from safetensors import numpy as safetensors
 
-from rplab.errors import RplabError
+from rplab.errors import check_format
 from rplab.extract.samples import Samples
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Arrays, Detector, Settings
@@ -59,8 +59,7 @@ def save_detector(detector: Detector, family: str, folder: Path) -> None:
 def load_detector(folder: Path, device: str = "auto") -> Detector:
     """The detector that ``save_detector`` wrote, ready to score or to be updated."""
     description = json.loads((folder / DESCRIPTION).read_bytes())
-    if description["format"] != FORMAT:
-        raise RplabError(f"{folder} has format {description['format']}. Upgrade rplab to read it.")
+    check_format(folder, description["format"], FORMAT)
     settings = Settings(**{**description["settings"], "device": device})
     detector = DETECTORS[description["family"]](settings)
     detector.features, detector.kinds = tuple(description["features"]), tuple(description["kinds"])

@@ -13,7 +13,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,8 @@ import numpy as np
 from safetensors import numpy as safetensors
 
 from rplab import __version__
-from rplab.errors import RplabError
+from rplab.cache import checksum
+from rplab.errors import RplabError, check_format
 from rplab.learn import storage
 from rplab.learn.atlas import Atlas
 from rplab.learn.detectors.base import Detector
@@ -74,11 +74,7 @@ class ModelFolder:
             raise RplabError(
                 f"{self.path} is a {description['kind']} model, which only 'rplab detect' takes."
             )
-        if description["format"] != FORMAT:
-            raise RplabError(
-                f"{self.path} has format {description['format']}, and this rplab reads format "
-                f"{FORMAT}. Upgrade rplab."
-            )
+        check_format(self.path, description["format"], FORMAT)
         try:
             entries = {
                 int(number): Entry(entry["parent"], {f: entry["sha256"][f] for f in _FILES})
@@ -97,9 +93,9 @@ class ModelFolder:
         if version not in entries:
             known = ", ".join(map(str, entries))
             raise RplabError(f"{self.path} has no version {version}. It has: {known}.")
-        for name, checksum in entries[version].sha256.items():
+        for name, written in entries[version].sha256.items():
             file = self._folder(version) / name
-            if not file.is_file() or _checksum(file) != checksum:
+            if not file.is_file() or checksum(file) != written:
                 fault = "has changed since it was written" if file.is_file() else "is missing"
                 can_return = version == current and entries[version].parent
                 fix = " 'rplab rollback' returns to the version before." if can_return else ""
@@ -146,7 +142,7 @@ class ModelFolder:
         _write(model, staged)
         on_disk = (int(path.name) for path in staged.parent.iterdir() if path.name.isdecimal())
         version = 1 + max([0, *entries, *on_disk])
-        entries[version] = Entry(parent, {name: _checksum(staged / name) for name in _FILES})
+        entries[version] = Entry(parent, {name: checksum(staged / name) for name in _FILES})
         _flush(*staged.iterdir(), staged)
         _flush(staged.rename(self._folder(version)).parent)
         self._write_index(version, entries)
@@ -193,10 +189,6 @@ def _write(model: Model, folder: Path) -> None:
         arrays = storage.samples_to_arrays(samples.recode(model.detector.kinds)) | more
         contiguous = {key: np.ascontiguousarray(array) for key, array in arrays.items()}
         (folder / name).write_bytes(safetensors.save(contiguous))
-
-
-def _checksum(file: Path) -> str:
-    return sha256(file.read_bytes()).hexdigest()
 
 
 def _flush(*paths: Path) -> None:

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from rplab import __version__
+from rplab.cache import checksum
 from rplab.errors import RplabError
 from rplab.experiments.campaigns.sweep import PlannedRun
 from rplab.experiments.engines import Engine
-from rplab.experiments.simulation import engine_record, sha256
+from rplab.experiments.simulation import engine_record
 from rplab.outputs import atomic_folder, holds
 from rplab.simulations.plans import read_settings
 from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE
@@ -62,7 +63,7 @@ def write_manifest(
         if row["status"] == "finished":
             scenario = Path(row["run"], SCENARIO_FILE)
             sums.append(f"{row['sha256']}  {row['run']}/{CAPTURE_FILE}\n")
-            sums.append(f"{sha256(folder / scenario)}  {scenario.as_posix()}\n")
+            sums.append(f"{checksum(folder / scenario)}  {scenario.as_posix()}\n")
     names = dict.fromkeys(name for row in rows for name in row if row[name] is not None)
     with atomic_folder(folder, KIND, {}, force=True) as staged:
         (staged / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")

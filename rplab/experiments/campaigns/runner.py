@@ -10,7 +10,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rplab.cache import cache_folder, digest
-from rplab.errors import RplabError
+from rplab.errors import RplabError, check_format
 from rplab.experiments.campaigns import manifest
 from rplab.experiments.campaigns.batch import Order, simulate_missing
 from rplab.experiments.campaigns.default import DEFAULT_CAMPAIGN
@@ -52,9 +52,8 @@ def plan_campaign(campaign: Source = None, **options: Any) -> CampaignPlan:
     else:
         path = Path(campaign or DEFAULT_CAMPAIGN)
         name, where, values = path.stem, str(path), read_settings(path)
-        if not values:
-            raise RplabError(f"{path} holds no settings.")
         if path.name == manifest.MANIFEST:
+            check_format(path, values.get("format", manifest.FORMAT), manifest.FORMAT)
             name, values = path.resolve().parent.name, dict(values.get("campaign", values))
         if isinstance(values.get("csc"), str):
             values["csc"] = str(path.parent.resolve() / values["csc"])

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rplab.errors import RplabError
+from rplab.errors import check_format
 from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread
 from rplab.experiments.transfer import figures
 from rplab.experiments.transfer.findings import against_paper, findings
@@ -31,11 +31,7 @@ _FORMATS = {"Training (s)": ".1f", "Latency (ms)": ".2f"}
 def draw(folder: Path) -> Report:
     """The report of the results that `transfer_study` saved in `folder`."""
     study = json.loads((folder / STUDY).read_bytes())
-    if study["format"] != FORMAT:
-        raise RplabError(
-            f"{folder} has format {study['format']}, and this rplab reads format {FORMAT}. "
-            "Upgrade rplab."
-        )
+    check_format(folder, study["format"], FORMAT)
     results, in_domain = (pd.read_csv(folder / f"{name}.csv") for name in ("results", "in_domain"))
     names = list(results["method"])
     sections = [_transfer(results, study)]

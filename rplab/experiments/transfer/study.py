@@ -28,7 +28,7 @@ from rplab.extract.flows.reader import Paths
 from rplab.learn.torch_network import pick_device
 from rplab.learn.transfer.store import save_model
 from rplab.outputs import atomic_folder, default_folder
-from rplab.progress import Progress, quiet
+from rplab.progress import Progress, quiet, start_stage
 from rplab.tables import write_table
 
 KIND = "transfer-eval"
@@ -82,12 +82,11 @@ def transfer_study(
             settings = replace(settings, history=0)
         curve = CURVE_METHODS if methods is None else names
         tables = _plan(names, curve, pair[0].reads, settings)
-        work, finished = _jobs(tables, seeds), itertools.count(1)
-        progress("Training", 0, len(work))
+        work = _jobs(tables, seeds)
         outcomes = map_jobs(
             partial(run_job, *pair, settings),
             work,
-            done=lambda: progress("Training", next(finished), len(work)),
+            done=start_stage(progress, "Training", len(work)),
             jobs=jobs,
             scheduler=scheduler,
             threads=1,

@@ -31,7 +31,7 @@ class MemoryAwareSynapses(Penalty):
         return network.numpy(total / min(self.samples, len(rows)))
 
     def accumulate(self, earlier: NDArray[Any], latest: NDArray[Any]) -> NDArray[Any]:
-        return self.alpha * earlier + (1 - self.alpha) * latest
+        return np.asarray(self.alpha * earlier + (1 - self.alpha) * latest)
 
 
 def _squared_norm(network: Network, rows: Rows) -> Tensor:

@@ -10,7 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load, save
 
 from rplab.cache import digest
-from rplab.errors import RplabError
+from rplab.errors import RplabError, check_format
 from rplab.learn.transfer.model import Architecture, Classifier
 from rplab.outputs import atomic_folder
 
@@ -46,11 +46,7 @@ def load_model(folder: Path) -> tuple[Classifier, str]:
             raise RplabError(f"{folder} is no model of transfer-eval: it has no {name}.")
     try:
         record = json.loads((folder / _DESCRIPTION).read_bytes())
-        if record["format"] != FORMAT:
-            raise RplabError(
-                f"{folder} has format {record['format']}, and this rplab reads format {FORMAT}. "
-                "Upgrade rplab."
-            )
+        check_format(folder, record["format"], FORMAT)
         description = Description.model_validate(record)
     except ValidationError as error:
         first = error.errors()[0]

@@ -157,3 +157,9 @@ def test_default_runs_simulate_only_what_is_missing():
     assert counts == [(2, 3), (3, 3)]
     planned = {run.name: run.scenario for run in plan_campaign().runs}
     assert all(load_run(folder).scenario == planned[folder.name] for folder in second)
+
+
+def test_a_manifest_of_a_newer_format_is_refused():
+    Path("manifest.json").write_text(json.dumps({"format": 2, "campaign": SWEEP}))
+    with pytest.raises(RplabError, match="has format 2"):
+        run_campaign("manifest.json", "a")
