@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.cache import cache_folder, digest, source_digest
-from rplab.errors import RplabError
+from rplab.errors import RplabError, listed
+from rplab.experiments.folders import labelled_in, network_of, run_of
 from rplab.extract import feature_tables
-from rplab.extract.captures.sources import open_frames
+from rplab.extract.captures.sources import find_capture, open_frames
 from rplab.extract.delimited import plain_name
-from rplab.extract.labels import Labels, find_labels, labelled_captures
+from rplab.extract.labels import Labels, find_labels
 from rplab.extract.samples import Samples
 from rplab.extract.windows import Windows, windows_from_frames
 from rplab.outputs import atomic_file
 from rplab.progress import Progress, quiet
-from rplab.simulations.runs import find_runs, is_run, load_run
+
+_OPENING_ROWS, _VARIED_ROWS = 64, 16
+"""Recordings are of one network if so many first rows agree, and so many of those are distinct."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,19 +75,17 @@ def load_data(
         raise RplabError("Name some data: run folders, folders of runs or feature tables.")
     data, seen = Data(), dict[str, Path]()
     for done, source in enumerate(sources, 1):
-        run = load_run(source) if source.is_dir() else None
-        content, labels = digest(run.capture if run else source), find_labels(source)
+        labels, content = find_labels(source), digest(find_capture(source))
         if content in seen:
             data.notes.append(f"{source} is left out: it repeats {seen[content]}.")
         elif labels is None:
             _add_table(data, source, keep_identifiers)
         else:
-            network = digest(repr((run.scenario.seed, run.scenario.positions))) if run else content
-            _add_capture(data, source, labels, features, content, network)
+            _add_capture(data, source, labels, features, content)
         seen.setdefault(content, source)
         progress("Reading", done, len(sources))
     first = data.recordings[0]
-    data.recordings = [_in_columns_of(first, recording) for recording in data.recordings]
+    data.recordings = _join_networks([_in_columns_of(first, one) for one in data.recordings])
     return data
 
 
@@ -93,23 +94,20 @@ def _sources(path: Path) -> Iterator[Path]:
     if not path.exists():
         raise RplabError(f"There is no file or folder {path}.")
     if path.is_file():
-        labelled = find_labels(path) is not None
-        if not labelled and not path.name.lower().endswith(feature_tables.SUFFIXES):
+        if find_labels(path) is None and not path.name.lower().endswith(feature_tables.SUFFIXES):
             raise RplabError(
                 f"{path} has no labels. If it is a capture, name its attackers with "
                 "'rplab extract CAPTURE --attacker NODE:ATTACK --save-labels'."
             )
-        yield path.parent if labelled and is_run(path.parent) else path
+        yield run_of(path)
         return
-    found = find_runs(path) + labelled_captures(path) or feature_tables.feature_table_files(path)
+    found = labelled_in(path) or feature_tables.feature_table_files(path)
     if not found:
         raise RplabError(f"{path} holds no runs, labelled captures or feature tables.")
     yield from found
 
 
-def _add_capture(
-    data: Data, source: Path, labels: Labels, features: str, content: str, network: str
-) -> None:
+def _add_capture(data: Data, source: Path, labels: Labels, features: str, content: str) -> None:
     key = digest(content, repr(labels), features, source_digest("extract"))
     path = cache_folder("windows") / f"{key}.npz"
     try:
@@ -127,7 +125,7 @@ def _add_capture(
     samples = Samples.of(
         arrays["features"].tolist(), arrays["x"], arrays["attack"], arrays["peers"]
     )
-    name = source.resolve().name
+    name, network = source.resolve().name, network_of(source)
     data.recordings.append(Recording(name, samples, network, arrays["time"], arrays["node"]))
     data.notes += [f"{name}: {note}" for note in arrays["notes"]]
 
@@ -151,6 +149,21 @@ def _add_table(data: Data, path: Path, keep_identifiers: bool) -> None:
         data.recordings.append(Recording(run, samples, digest(run)))
 
 
+def _join_networks(recordings: list[Recording]) -> list[Recording]:
+    """Give one key to recordings that open with the same rows.
+
+    A table or a bare capture names no topology and seed, but those that share them begin alike.
+    """
+    first_with: dict[bytes, str] = {}
+    joined: dict[str, str] = {}
+    for one in recordings:
+        opening = one.samples.table[one.samples.rows[:_OPENING_ROWS]]
+        if one.network is not None and len(np.unique(opening, axis=0)) >= _VARIED_ROWS:
+            earlier = first_with.setdefault(opening.tobytes(), one.network)
+            joined.setdefault(one.network, joined.get(earlier, earlier))
+    return [replace(one, network=joined.get(one.network or "", one.network)) for one in recordings]
+
+
 def _in_columns_of(first: Recording, recording: Recording) -> Recording:
     """The recording with its features spelt and ordered as the first one's."""
     samples, wanted = recording.samples, first.samples.features
@@ -161,9 +174,9 @@ def _in_columns_of(first: Recording, recording: Recording) -> Recording:
     odd = [name for name, column in zip(wanted, order, strict=True) if column < 0]
     odd += [name for column, name in enumerate(samples.features) if column not in order]
     if odd:
-        listed = ", ".join(odd[:8]) + (", ..." if len(odd) > 8 else "")
         raise RplabError(
-            f"{first.name} and {recording.name} have different features: only one has {listed}."
+            f"{first.name} and {recording.name} have different features: "
+            f"only one has {listed(odd, 8)}."
         )
     table = np.ascontiguousarray(samples.table[:, order])
     return replace(recording, samples=replace(samples, features=wanted, table=table))

@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from rplab.errors import RplabError
+from rplab.experiments.folders import labelled_in, other_captures_in
 from rplab.extract.captures.sources import RUN_CAPTURES, open_frames
 from rplab.extract.features import feature_names
 from rplab.extract.frames import (
@@ -23,7 +24,7 @@ from rplab.extract.frames import (
     Records,
     blank_records,
 )
-from rplab.extract.labels import Labels, find_labels, label_capture, labelled_captures, save_labels
+from rplab.extract.labels import Labels, find_labels, label_capture, save_labels
 from rplab.extract.windows import Windows, windows_from_frames
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
@@ -138,20 +139,12 @@ def find_captures(path: Path, notes: list[str]) -> list[Path]:
     """
     if not path.is_dir() or any((path / name).is_file() for name in RUN_CAPTURES):
         return [path]
-    from rplab.simulations.runs import find_runs  # slow to import
-
-    labelled = {*find_runs(path), *labelled_captures(path)}
-    others = [
-        file
-        for file in path.rglob("*")
-        if file.name.lower().endswith(CAPTURE_SUFFIXES)
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-        and not {file, file.parent} & labelled
-    ]
+    labelled = labelled_in(path)
+    others = other_captures_in(path, labelled)
     if not labelled and not others:
         raise RplabError(f"{path} holds no run and no pcap or pcapng file.")
     if labelled and others:
-        notes.append(f"Left out for want of labels: {', '.join(map(str, sorted(others)))}.")
+        notes.append(f"Left out for want of labels: {', '.join(map(str, others))}.")
     return sorted(labelled or others)
 
 

@@ -9,16 +9,16 @@ from typing import Any, Literal
 import numpy as np
 
 from rplab.errors import RplabError
+from rplab.experiments.folders import is_named_as_capture, labelled_in, network_of
 from rplab.extract.flows.datasets import dataset_paths, load_dataset
 from rplab.extract.flows.features import common_features
 from rplab.extract.flows.reader import Paths
 from rplab.extract.flows.splits import draw_rows, split_rows, twin_groups
-from rplab.extract.labels import find_labels, labelled_captures
+from rplab.extract.labels import find_labels
 from rplab.extract.sequences.flows import flow_timeline
 from rplab.extract.sequences.histories import Histories, Indices, Timeline
 from rplab.learn.transfer.adaptation import Task
 from rplab.progress import Progress
-from rplab.simulations.runs import find_runs
 
 MAX_VALIDATION, MAX_TEST = 1_000, 50_000
 """More examples than these are sampled, class by class. Their histories stay whole."""
@@ -35,9 +35,9 @@ class Domain:
     reads: Literal["flows", "captures"]
     timeline: Timeline
     groups: Indices
-    """For each token, its run, or a number that flows with identical features share."""
+    """For each token, its network, or a number that flows with identical features share."""
     strata: np.ndarray
-    """The class of each flow, or the attacks of each run."""
+    """The class of each flow, or the attacks in the runs of each network."""
     summary: dict[str, Any]
 
     def split(self, seed: int) -> list[Indices]:
@@ -147,7 +147,8 @@ def check_split(domain: Domain, seed: int, option: str) -> None:
             if label not in labels:
                 advice = {
                     "flows": "Give it flows of both classes.",
-                    "captures": "Runs are never divided, so give it at least two with an attack.",
+                    "captures": "Runs are never divided, so give it at least two with an attack, "
+                    "with different seeds.",
                 }
                 raise RplabError(
                     f"{option} leaves no {name} examples for {part}. {advice[domain.reads]}"
@@ -163,10 +164,10 @@ def _captures(path: Path) -> list[Path]:
     if not path.exists():
         raise RplabError(f"{path} doesn't exist.")
     if path.is_dir():
-        return [*find_runs(path), *labelled_captures(path)]
+        return labelled_in(path)
     if find_labels(path) is not None:
         return [path]
-    if {".pcap", ".pcapng"}.intersection(suffix.lower() for suffix in path.suffixes):
+    if is_named_as_capture(path):
         raise RplabError(
             f"{path} has no labels. Name its attackers first: see 'rplab extract --help'."
         )
@@ -193,15 +194,20 @@ def _read_flows(paths: Sequence[Sequence[Path]]) -> list[Domain]:
 def _read_captures(paths: Sequence[Path], option: str, progress: Progress) -> Domain:
     from rplab.extract.sequences.frames import read_capture  # Numba is slow to import.
 
-    parts, attacks = [], []
+    parts, networks = [], []
+    attacks: dict[str, set[str]] = {}
     for path in paths:
         parts.append(read_capture(path).timeline)
-        attacks.append("+".join(labels.attacks) if (labels := find_labels(path)) else "")
+        networks.append(network := network_of(path))
+        labels = find_labels(path)
+        attacks.setdefault(network, set()).update(labels.attacks if labels else ())
         progress(f"Reading {option}", len(parts), len(paths))
     timeline = Timeline.concat(parts)
-    runs = np.repeat(np.arange(len(parts)), [len(part.tokens) for part in parts])
+    numbers = {network: number for number, network in enumerate(attacks)}
+    groups = np.repeat([numbers[key] for key in networks], [len(part.tokens) for part in parts])
+    strata = np.array(["+".join(sorted(names)) for names in attacks.values()])
     summary = {"files": [path.name for path in paths], "has_addresses": True} | _counts(timeline)
-    return Domain("captures", timeline, runs, np.array(attacks), summary)
+    return Domain("captures", timeline, groups, strata, summary)
 
 
 def _counts(timeline: Timeline) -> dict[str, Any]:

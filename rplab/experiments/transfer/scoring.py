@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from rplab.errors import RplabError
+from rplab.experiments.folders import is_named_as_capture
 from rplab.extract.flows.features import common_features
 from rplab.extract.flows.reader import read_flows
 from rplab.extract.sequences.flows import flow_timeline
@@ -41,7 +42,7 @@ def score_file(model: Path | str, path: Path | str) -> pd.DataFrame:
 
 
 def _flows(path: Path, architecture: Architecture) -> tuple[pd.DataFrame, Timeline]:
-    if {".pcap", ".pcapng"}.intersection(suffix.lower() for suffix in path.suffixes):
+    if is_named_as_capture(path):
         raise RplabError(f"This model was trained on flows, and {path} is a capture.")
     flows = read_flows(path)
     features, table = (*architecture.fields, *architecture.timing), flows.table
