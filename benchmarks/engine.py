@@ -6,40 +6,18 @@ Cooja runs only where CONTIKI_NG is set, and takes a minute or two. `--large` ad
 
 import argparse
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
-RPLAB = Path(sys.executable).with_name("rplab")
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    megabytes: float
+from _timing import RPLAB, Cost, measure
 
 
-def simulate(settings: str, *options: str, **environment: str) -> Cost:
+def simulate(settings: str, *options: str, **variables: str) -> Cost:
     """Run one scenario in a process of its own."""
     with tempfile.TemporaryDirectory() as scratch:
-        scenario = Path(scratch, "scenario.toml")
+        scenario, out = Path(scratch, "scenario.toml"), Path(scratch, "run")
         scenario.write_text(settings)
-        command = [RPLAB, "simulate", scenario, *options, "--out", Path(scratch, "run")]
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
-        )
-        with process.stdout:
-            output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-    if status:
-        sys.exit(output.decode())
-    bytes_used = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(wall, usage.ru_utime + usage.ru_stime, bytes_used / 1e6)
+        return measure(*RPLAB, "simulate", scenario, *options, "--out", out, **variables)
 
 
 def speed() -> None:

@@ -8,17 +8,12 @@ also times rplab alone on a capture so many times larger, which needs 200 MB of 
 
 import argparse
 import gzip
-import os
 import shutil
-import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
+from _timing import RPLAB, Cost, measure
 
 from rplab.experiments.simulation import simulate
 from rplab.extract.captures.containers import Container
@@ -35,12 +30,6 @@ SAME_FIELDS = FEW_FIELDS + (
     "icmpv6.rpl.opt.transit.pathlifetime"
 )
 """What the `rpl` features are computed from."""
-
-
-class Cost(NamedTuple):
-    wall: float
-    cpu: float
-    megabytes: float
 
 
 def repeat_capture(source: Path, frames: int, out: Path) -> Path:
@@ -61,30 +50,14 @@ def repeat_capture(source: Path, frames: int, out: Path) -> Path:
     return out
 
 
-def measure(command: list[str], out: Path, repeats: int = 1) -> Cost:
-    """Run a command with its output sent to a file, and return the median cost."""
-    costs = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        with out.open("wb") as file:
-            process = subprocess.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
-            _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            sys.exit(f"Failed: {' '.join(command)}")
-        megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-        costs.append((time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes))
-    return Cost(*map(statistics.median, zip(*costs, strict=True)))
-
-
 def extract(capture: Path, out: Path, *options: str, repeats: int = 3) -> Cost:
-    command = [sys.executable, "-m", "rplab", "extract", str(capture), "--force", "--out", str(out)]
-    return measure([*command, *options], out.with_suffix(".log"), repeats)
+    return measure(*RPLAB, "extract", capture, "--force", "--out", out, *options, repeats=repeats)
 
 
 def tshark(capture: Path, fields: str) -> Cost:
     options = [word for name in fields.split() for word in ("-e", name)]
-    command = ["tshark", "-n", "-r", str(capture), "-T", "fields", *options]
-    return measure(command, capture.with_suffix(".tsv"))
+    command = ["tshark", "-n", "-r", capture, "-T", "fields", *options]
+    return measure(*command, out=capture.with_suffix(".tsv"))
 
 
 def main() -> None:
