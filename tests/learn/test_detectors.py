@@ -11,7 +11,7 @@ from rplab.learn.storage import load_detector, save_detector
 from rplab.learn.strategies import STRATEGIES
 from tests.learn.toy import FEATURES, toy
 
-QUICK = {"trees": 30, "update_trees": 30, "rate": 0.3}
+QUICK = {"trees": 30, "rate": 0.3}
 QUICK_NETWORK = {"epochs": 4, "update_epochs": 4, "rate": 0.02}
 
 
@@ -82,7 +82,7 @@ def test_two_binary_stages_equal_xgboosts_own_continued_training():
     import xgboost
 
     first, second = toy("a"), toy("b", seed=1)
-    options = {"trees": 5, "update_trees": 5, "depth": 3, "rate": 0.3, "gain": 0}
+    options = {"trees": 5, "depth": 3, "rate": 0.3, "gain": 0}
     ours = DETECTORS["xgboost"](Settings(strategy="warm-start", named=False, options=options))
     ours.fit(first).update(second)
     parameters = {"objective": "binary:logistic", "max_depth": 3, "max_bin": 64}

@@ -18,9 +18,9 @@ from rplab.learn.detectors.base import Settings
 
 _SHUFFLE_SEED, _SPLIT_SEED = 42, 13
 _OPTIONS = {
-    "xgboost": {"trees": 10, "update_trees": 10, "depth": 3, "rate": 0.3, "gain": 0},
-    "lightgbm": {"trees": 8, "update_trees": 8, "depth": 3, "rate": 0.1, "gain": 0},
-    "catboost": {"trees": 8, "update_trees": 8, "depth": 3, "rate": 0.5, "gain": 0},
+    "xgboost": {"trees": 10, "depth": 3, "rate": 0.3, "gain": 0},
+    "lightgbm": {"trees": 8, "depth": 3, "rate": 0.1, "gain": 0},
+    "catboost": {"trees": 8, "depth": 3, "rate": 0.5, "gain": 0},
 }
 
 

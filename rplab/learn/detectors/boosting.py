@@ -53,9 +53,9 @@ class BoostedDetector(Detector):
     """
 
     defaults: ClassVar[Mapping[str, float]] = {
-        "trees": 40,  # For each class of a new model.
-        "update_trees": 40,  # For each class of an update's rows.
+        "trees": 30,  # For each attack among the rows being learned.
         "small_trees": 15,  # For naming, and for an old class that misfires on an update's rows.
+        "update_benign": 3,
         "depth": 2,
         "rate": 0.3,
         "gain": 20,  # The least that a split must gain, in a stage of 2,000 attack rows or more.
@@ -101,12 +101,14 @@ class BoostedDetector(Detector):
         margins, targets = self._margins(x, naming=False), np.eye(self.classes)[labels]
 
         attacks = np.setdiff1d(labels if afresh else labels[: len(new)], [0]).tolist()
-        plan = dict.fromkeys(attacks, self.options["trees" if afresh else "update_trees"])
+        plan = dict.fromkeys(attacks, self.options["trees"])
         if not afresh:
             old = _softmax(margins[:, :known])
             verdicts = old[: len(new)][new.y == 0].argmax(axis=1)
             alarms = np.bincount(verdicts[verdicts > 0])
-            for column in np.flatnonzero(alarms >= _FALSE_ALARMS_TO_CORRECT).tolist():
+            # Correcting an old class risks its recall, so its alarms must cost about 0.01 F1.
+            worth_it = max(_FALSE_ALARMS_TO_CORRECT, 0.02 * new.y.sum())
+            for column in np.flatnonzero(alarms >= worth_it).tolist():
                 plan.setdefault(column, self.options["small_trees"])
             for strategy in self.strategies:
                 targets = strategy.soft_targets(targets, old)
