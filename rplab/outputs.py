@@ -11,15 +11,22 @@ from pathlib import Path
 from typing import Any
 
 from rplab import __version__
-from rplab.errors import RplabError
+from rplab.errors import RplabError, check_format
 
 PROVENANCE = "provenance.json"
 FORMAT = 1
 
 
+def _make_parent(path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise RplabError(f"Can't write {path}: a part of that path is a file.") from None
+
+
 def _staging(path: Path) -> Path:
     """A hidden sibling with the same extension, so that a rename can put it in place."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    _make_parent(path)
     return path.with_name(f".partial-{os.urandom(4).hex()}-{path.name}")
 
 
@@ -34,7 +41,7 @@ def _check_file(path: Path, replace: bool) -> None:
 def live_file(path: Path, force: bool = False) -> Iterator[Path]:
     """Like ``atomic_file``, for an output that others read as it grows: yield ``path`` itself."""
     _check_file(path, force)
-    path.parent.mkdir(parents=True, exist_ok=True)
+    _make_parent(path)
     yield path
 
 
@@ -62,11 +69,7 @@ def read_provenance(folder: Path) -> dict[str, Any] | None:
         return None
     if not isinstance(record, dict) or not {"format", "kind", "settings", "files"} <= set(record):
         return None
-    if record["format"] != FORMAT:
-        raise RplabError(
-            f"{folder} has format {record['format']}, and this rplab reads format {FORMAT}. "
-            "Upgrade rplab."
-        )
+    check_format(folder, record["format"], FORMAT)
     return record
 
 

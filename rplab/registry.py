@@ -1,6 +1,6 @@
 """Names for attacks, detectors and strategies: ours load on demand, and users add their own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar, cast
 
@@ -10,6 +10,13 @@ T = TypeVar("T")
 
 REGISTERED: dict[tuple[str, str], Any] = {}
 """What users have added, by kind and name. Parallel jobs copy it to their workers."""
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str] | None:
+    """A list of names, from a list or from one comma-separated text. None stays None."""
+    if isinstance(names, str):
+        return [name.strip() for name in names.split(",") if name.strip()]
+    return None if names is None else list(names)
 
 
 class Registry(Generic[T]):

@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+import time
 
 import pandas as pd
 import pytest
@@ -77,3 +80,19 @@ def test_text_is_no_formula_in_a_csv_and_is_unchanged_in_parquet(tmp_path):
     assert pd.read_parquet(tmp_path / "t.parquet").name.tolist() == table.name.tolist()
     with pytest.raises(RplabError, match=r"\.csv or \.parquet"):
         write_table(table, tmp_path / "t.xlsx")
+
+
+def test_a_file_in_place_of_a_folder_is_named(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(RplabError, match="a part of that path is a file"):
+        write(tmp_path / "file" / "deeper" / "a.txt", "one")
+
+
+def test_a_terminated_command_leaves_nothing(tmp_path):
+    words = ["simulate", "--nodes", "50", "--duration", "2000000", "--out", "run"]
+    with subprocess.Popen([sys.executable, "-m", "rplab", *words], cwd=tmp_path) as process:
+        while process.poll() is None and not list(tmp_path.rglob("capture.pcap")):
+            time.sleep(0.02)
+        process.terminate()
+    assert process.returncode == 130
+    assert not list(tmp_path.iterdir())

@@ -1,5 +1,7 @@
 """The ``rplab`` program: one thin module per command, loaded only when it is needed."""
 
+import errno
+import signal
 import sys
 from collections.abc import Sequence
 from pkgutil import resolve_name
@@ -52,8 +54,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if words == ["--version"]:
         typer.echo(f"rplab {__version__}")
         sys.exit(0)
+    # Being killed or timed out cleans up as Ctrl-C does.
+    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _program(words[:1] if words and words[0] in COMMANDS else COMMANDS)(words, "rplab")
     except (RplabError, OSError) as error:
-        typer.echo(f"Error: {error}", err=True)
+        typer.echo(f"Error: {_in_words(error)}", err=True)
         sys.exit(1)
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+
+
+def _in_words(error: Exception) -> str:
+    if not isinstance(error, OSError) or error.errno is None:
+        return str(error)
+    if error.errno == errno.ENOSPC:
+        return "The disk is full: that of the output, or of the cache (RPLAB_CACHE moves it)."
+    return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."

@@ -31,11 +31,6 @@ OutFolder = Annotated[
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")]
 
 
-def names(text: str | None) -> list[str] | None:
-    """The items of a comma-separated option, or None if it wasn't given."""
-    return None if text is None else [name.strip() for name in text.split(",") if name.strip()]
-
-
 @contextmanager
 def show_progress() -> Iterator[Progress]:
     """Progress bars on a terminal. In a log, a line for every quarter of each stage."""

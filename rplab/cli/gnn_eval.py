@@ -12,7 +12,6 @@ from rplab.cli.common import (
     OutFolder,
     Scheduler,
     Seeds,
-    names,
     print_report,
     show_progress,
 )
@@ -76,7 +75,7 @@ def gnn_eval(
             cic or (),
             unsw or (),
             out,
-            methods=names(methods),
+            methods=methods,
             seeds=seeds,
             settings=settings,
             jobs=jobs,

@@ -62,7 +62,7 @@ def transfer_eval(
             source or (),
             target or (),
             out,
-            methods=common.names(methods),
+            methods=methods,
             seeds=seeds,
             settings=settings,
             jobs=jobs,

@@ -112,8 +112,8 @@ def extract(
                 progress("Extracting captures", done, len(captures))
         if not result.rows and not frames:
             raise RplabError(stream.why_no_rpl() or f"No frame of {stream.name} names its sender.")
-        if keep_labels and given is not None:
-            save_labels(path, given.attackers, force)
+    if keep_labels and given is not None:
+        save_labels(path, given.attackers, force)
     return result
 
 

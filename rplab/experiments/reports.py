@@ -31,7 +31,7 @@ def redraw(
     """
     folder = Path(folder)
     if not folder.is_dir():
-        raise RplabError(f"There is no folder {folder}.")
+        raise RplabError(f"{folder} is no folder. Name a run, or a study's output folder.")
     if is_run(folder):
         from rplab.experiments.effects.report import report_run
 

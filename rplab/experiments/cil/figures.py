@@ -1,9 +1,12 @@
 """The paper's Figures 2 to 4 from our results, and the score matrix of the sequence study."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from rplab.experiments.cil.evaluation import MEASURES
 from rplab.experiments.report import style
@@ -28,9 +31,9 @@ def regimes(results: pd.DataFrame, figure: Figure) -> None:
         for index, (regime, label) in enumerate(_REGIMES.items()):
             values = by_model[f"{measure}_{regime}"]
             axes.bar(
-                places + 0.28 * (index - 1),
+                places + 0.24 * (index - 1),
                 values.mean(),
-                0.28,
+                0.24,
                 yerr=values.std().fillna(0),
                 error_kw={"linewidth": 0.7},
                 label=label,
@@ -52,6 +55,7 @@ def forgetting(results: pd.DataFrame, figure: Figure) -> None:
     means = results.groupby(["attack", "model"]).mean(numeric_only=True)
     lowest = means.filter(regex="^old_").min(axis=None)
     floor = max(0, np.floor(10 * lowest - 0.5) / 10)
+    middle = (floor + 1) / 2
     for row, attack in zip(grid, attacks, strict=True):
         for axes, model in zip(row, models, strict=True):
             for index, when in enumerate(("before", "after")):
@@ -59,7 +63,7 @@ def forgetting(results: pd.DataFrame, figure: Figure) -> None:
                 label = f"{when.capitalize()} the update"
                 axes.plot(angles, [*values, values[0]], label=label, **style.line(index))
             axes.set_xticks(angles[:-1], ["Acc.", "Prec.", "Rec.", "F1"], fontsize=7)
-            axes.set_yticks([floor, 1], [f"{floor:.1f}", "1"], fontsize=7)
+            axes.set_yticks([middle, 1], [f"{middle:.2f}", "1"], fontsize=6)
             axes.tick_params(pad=-1)
             axes.set_rlabel_position(45)
             axes.set_ylim(floor, 1)
@@ -73,9 +77,10 @@ def timings(results: pd.DataFrame, figure: Figure) -> None:
     places = results.model.map(models.index)
     labels = {"update_seconds": "Incremental update", "retrain_seconds": "Retraining on everything"}
     for index, (column, label) in enumerate(labels.items()):
-        look = style.line(index) | {"linestyle": "none", "alpha": 0.7}
+        look: dict[str, Any] = style.line(index) | {"linestyle": "none", "alpha": 0.7}
         axes.plot(results[column], places + 0.3 * (index - 0.5), label=label, **look)
     style.log_scale(axes.xaxis)
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.set_yticks(range(len(models)), models)
     axes.set(xlabel="Seconds", ylim=(len(models) - 0.5, -0.5))
     axes.grid(axis="x", which="both")
@@ -92,7 +97,7 @@ def score_matrices(sequence: pd.DataFrame, figure: Figure) -> None:
         matrix = scores.pivot_table("f1", "step", "position").to_numpy()
         axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
         for (step, position), value in np.ndenumerate(matrix):
-            look = {
+            look: dict[str, Any] = {
                 "color": "white" if value > 0.6 else "black",
                 "fontsize": 11 - len(matrix) / 1.5,
             }

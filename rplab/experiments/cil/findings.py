@@ -21,12 +21,13 @@ def findings(results: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[str]
     for attack, scores in means.groupby("attack", sort=False):
         best = scores.loc[scores.f1_r3.idxmax()]
         text = (
-            f"On {attack_title(attack)}, the update takes {best.name[1]} from F1 "
-            f"{best.f1_r2:.3f} to {best.f1_r3:.3f}; trained on it alone it scores {best.f1_r1:.3f}."
+            f"On {attack_title(attack)}, {best.name[1]} scores F1 {best.f1_r2:.3f} before it has "
+            f"seen the attack and {best.f1_r3:.3f} after the update, against {best.f1_r1:.3f} when "
+            "trained on that attack alone."
         )
-        if len(scores) > 1:
-            weakest = scores.f1_r3.idxmin()[1]
-            text += f" That is the best model; the weakest is {weakest}, {scores.f1_r3.min():.3f}."
+        others = scores.f1_r3.drop(best.name)
+        if len(others):
+            text += f" The other models reach {_span(others, '.3f')} after the update."
         if best.f1_r3 < best.f1_trivial + 0.05:
             text += f' Always answering "attack" scores {best.f1_trivial:.3f}, so this says little.'
         yield text
@@ -47,14 +48,18 @@ def findings(results: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[str]
     )
     flagged = results.groupby("model").benign_flagged.mean().dropna()
     if len(flagged):
-        low, high = f"{flagged.min():.3%}", f"{flagged.max():.3%}"
-        share = low if low == high else f"{low} to {high}"
+        share = _span(flagged, ".3%")
         yield f"In runs without an attacker, updated models flag {share} of the windows."
     if summary["split_by_row"]:
         yield (
             "Feature tables without runs are split by row. Training and test rows then come from "
             "the same networks, so these scores are optimistic for any other."
         )
+
+
+def _span(values: pd.Series, spec: str) -> str:
+    low, high = format(values.min(), spec), format(values.max(), spec)
+    return low if low == high else f"{low} to {high}"
 
 
 def speed_up(results: pd.DataFrame) -> pd.Series:

@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from rplab.errors import check_format
 from rplab.experiments import metrics
 from rplab.experiments.cil import figures
 from rplab.experiments.cil.findings import attack_title, findings, speed_up
@@ -15,6 +16,7 @@ from rplab.experiments.report import Figure, Report, Section, Table, mean_and_sp
 
 KIND = "cil-eval"
 SUMMARY = "study.json"
+FORMAT = 1
 _CELL = ["model", "attack"]
 _SPREAD = "Mean ± standard deviation over seeds."
 
@@ -22,6 +24,7 @@ _SPREAD = "Mean ± standard deviation over seeds."
 def draw(folder: Path) -> Report:
     """The report of a ``cil-eval`` folder."""
     summary = json.loads((folder / SUMMARY).read_bytes())
+    check_format(folder, summary["format"], FORMAT)
     results = _read(folder / "results.csv")
     sections = [_new_attacks(results), _forgetting(results), _time(results), _service(results)]
     if (folder / "ablation.csv").exists():
@@ -60,8 +63,8 @@ def _new_attacks(results: pd.DataFrame) -> Section:
     table = mean_and_spread(results, _CELL, columns | {"auc_r3": "AUC"})
     table["F1"] = means.f1_r3
     margin = results.groupby(_CELL, sort=False).f1_r3.agg(metrics.interval).to_numpy()
-    table["F1 from"], table["F1 to"] = (means.f1_r3 - margin).clip(0), means.f1_r3 + margin
-    table["F1 to"] = table["F1 to"].clip(upper=1)
+    table["95% low"], table["95% high"] = (means.f1_r3 - margin).clip(0), means.f1_r3 + margin
+    table["95% high"] = table["95% high"].clip(upper=1)
     table["Trivial accuracy"], table["Trivial F1"] = means.accuracy_trivial, means.f1_trivial
     caption = f"After the update (R3), with the 95% Student interval of the mean F1. {_SPREAD}"
     return Section("Learning a new attack", [*blocks, Table("updated", caption, table)])
@@ -80,7 +83,7 @@ def _forgetting(results: pd.DataFrame) -> Section:
     figure = Figure(
         "forgetting",
         "Figure 3. Accuracy, precision, recall and F1 on the old attacks, before and after "
-        "learning a new one. The centre's value is marked, and needn't be 0.",
+        "learning a new one. The inner ring is halfway up a scale that needn't start at 0.",
         partial(figures.forgetting, results),
         size,
     )
@@ -186,7 +189,7 @@ def _method(results: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[str |
     asked = summary["asked"]
     names = ", ".join(Path(path).name for path in asked["data"][:5]) or "the default campaign"
     more = len(asked["data"]) - 5
-    caption = f"The data: {names}{f' and {more} more' if more > 0 else ''}."
+    caption = f"Rows by attack, read from {names}{f' and {more} more' if more > 0 else ''}."
     table = pd.DataFrame.from_dict(summary["data"], orient="index")
     table.columns = ["Runs or tables", "Rows", "Malicious rows"]
     formats = dict.fromkeys(table.columns, ",d")
@@ -209,7 +212,7 @@ def _method(results: pd.DataFrame, summary: Mapping[str, Any]) -> Iterator[str |
     strategies = results.groupby("strategy", sort=False).model.unique()
     updates = "; ".join(f"{', '.join(models)} by {name}" for name, models in strategies.items())
     yield (
-        f"There are {summary['features']} features and {asked['seeds']} seed(s). Models are "
+        f"Features: {summary['features']}. Seeds: {asked['seeds']}. Models are "
         f"updated as follows, keeping at most {results.stored_rows.max():,} old rows: {updates}. "
         "Settings and the threshold of 0.5 are fixed, and no test row has a part in choosing them."
     )

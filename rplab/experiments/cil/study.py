@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ from rplab.errors import RplabError
 from rplab.experiments.campaigns.default import default_runs
 from rplab.experiments.cil import paper, regimes, splits
 from rplab.experiments.cil.regimes import Row, Trial
-from rplab.experiments.cil.report import KIND, SUMMARY, draw
+from rplab.experiments.cil.report import FORMAT, KIND, SUMMARY, draw
 from rplab.experiments.cil.splits import Pool, Split
 from rplab.experiments.data import Data, load_data
 from rplab.experiments.parallel import map_jobs
@@ -27,7 +26,8 @@ from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Settings
 from rplab.learn.strategies import STRATEGIES, strategy_names
 from rplab.outputs import atomic_folder, default_folder
-from rplab.progress import Progress, quiet
+from rplab.progress import Progress, quiet, start_stage
+from rplab.registry import as_names
 from rplab.simulations.attacks import ATTACKS
 from rplab.tables import write_table
 
@@ -88,8 +88,10 @@ def cil_eval(
         sequence: Also learn all attacks one after another, in several orders.
     """
     paths = [data] if isinstance(data, str | Path) else list(data)
+    models, attacks = as_names(models), as_names(attacks)
+    ablate = as_names(ablate) or ()
     factors = FACTORS if "all" in ablate else tuple(dict.fromkeys(ablate))
-    _check_options(seeds, memory, features, factors, device)
+    _check_options(seeds, memory, features, factors, "auto" if scheduler else device)
     models = _models(models, strategy)
     settings = Settings(strategy=strategy, memory=memory, named=not binary, device=device)
     asked = {
@@ -132,12 +134,10 @@ def cil_eval(
                 work += [main, *_ablations(main, factors, list(pools))]
                 if sequence:
                     work.append(replace(main, file="sequence", experiment=regimes.sequences))
-        finished = count(1)
-        progress("Training", 0, len(work))
         results = map_jobs(
             partial(_run, pools, tested, attacks),
             work,
-            done=lambda: progress("Training", next(finished), len(work)),
+            done=start_stage(progress, "Training", len(work)),
             jobs=jobs,
             scheduler=scheduler,
         )
@@ -243,7 +243,7 @@ def _summary(data: Data, attacks: Sequence[str], asked: Mapping[str, Any]) -> di
             group = groups.setdefault("+".join(recording.attacks) or "benign", Counter())
             group.update(recordings=1, rows=len(samples), malicious=int(samples.y.sum()))
     return {
-        "format": 1,
+        "format": FORMAT,
         "asked": asked,
         "features": len(data.recordings[0].samples.features),
         "split_by_row": any(recording.network is None for recording in data.recordings),

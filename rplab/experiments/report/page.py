@@ -1,6 +1,8 @@
 """Writing a report: the page, and its figures and tables as files for a paper."""
 
 import base64
+import re
+import warnings
 from pathlib import Path
 
 import jinja2
@@ -62,11 +64,15 @@ def latex(table: Table) -> str:
     header, rows = table.text()
     lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (header, *rows)]
     alignment = "".join("r" if table.data[name].dtype.kind in "iuf" else "l" for name in header)
+    # LaTeX numbers tables itself, and has its own opening quotation marks.
+    caption = re.sub(r"^Table \w+\. ", "", table.caption).translate(_LATEX)
+    caption = re.sub(r'"([^"]*)"', r"``\1''", caption)
     return "\n".join(
         [
             r"\begin{table}",
             r"\centering",
-            rf"\caption{{{table.caption.translate(_LATEX)}}}",
+            rf"\caption{{{caption}}}",
+            rf"\label{{tab:{table.name}}}",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             lines[0],
@@ -88,7 +94,8 @@ def _write_figure(figure: Figure, folder: Path) -> str:
     """Save the figure, and return the PNG in base 64."""
     import matplotlib.figure
 
-    with matplotlib.rc_context(style.SETTINGS):
+    with matplotlib.rc_context(style.SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # It is drawn as a box.
         canvas = matplotlib.figure.Figure(figsize=figure.size, layout="constrained")
         figure.draw(canvas)
         with atomic_file(folder / f"{figure.name}.png", force=True) as staged:

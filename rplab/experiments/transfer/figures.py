@@ -44,10 +44,10 @@ def label_curve(curve: pd.DataFrame, figure: "Figure") -> None:
 
 
 def embeddings(points: pd.DataFrame, figure: "Figure") -> None:
-    """Both domains' codes before and after adaptation. Colour is the class, shape the domain."""
+    """Both domains' codes before and after adaptation. Each domain and class has a marker."""
     panels = figure.subplots(1, 2)
     for axes, stage in zip(panels, ("before", "after"), strict=True):
-        for domain, marker in (("source", "o"), ("target", "x")):
+        for domain, markers in (("source", "o^"), ("target", "+x")):
             for label, name in enumerate(("benign", "attack")):
                 chosen = points[
                     (points["stage"] == stage)
@@ -57,7 +57,7 @@ def embeddings(points: pd.DataFrame, figure: "Figure") -> None:
                 axes.plot(
                     chosen["x"],
                     chosen["y"],
-                    marker,
+                    markers[label],
                     color=style.COLOURS[{"source": (6, 1), "target": (0, 5)}[domain][label]],
                     markerfacecolor="none",
                     alpha=0.8,

@@ -73,8 +73,8 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
         [
             Table(
                 "transfer",
-                f"Scores on the target's test examples: mean ± deviation of {study['seeds']} "
-                "seed(s). Source F1 is the same model's weighted F1 on the source's.",
+                "Scores on the target's test examples: mean ± deviation over seeds "
+                f"({study['seeds']}). Source F1 is the same model's weighted F1 on the source's.",
                 summary,
             ),
             "TAR is the target's weighted F1 divided by the source's. A model that is poor on the "

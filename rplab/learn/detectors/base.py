@@ -18,7 +18,7 @@ THRESHOLD = 0.5
 """A row is malicious from this score on. It is fixed, so there is nothing to tune on test data."""
 MAX_ATTACKS = 31
 _ROWS_AT_ONCE = 1 << 16
-_THINNING = {"benign": 10, "update_benign": 5}  # Benign rows to learn from, for each attack row.
+_THINNING = {"benign": 10, "update_benign": 3}  # Benign rows to learn from, for each attack row.
 
 Arrays = dict[str, NDArray[Any]]
 

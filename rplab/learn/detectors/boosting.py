@@ -55,7 +55,6 @@ class BoostedDetector(Detector):
     defaults: ClassVar[Mapping[str, float]] = {
         "trees": 30,  # For each attack among the rows being learned.
         "small_trees": 15,  # For naming, and for an old class that misfires on an update's rows.
-        "update_benign": 3,
         "depth": 2,
         "rate": 0.3,
         "gain": 20,  # The least that a split must gain, in a stage of 2,000 attack rows or more.
@@ -104,12 +103,11 @@ class BoostedDetector(Detector):
         plan = dict.fromkeys(attacks, self.options["trees"])
         if not afresh:
             old = _softmax(margins[:, :known])
-            verdicts = old[: len(new)][new.y == 0].argmax(axis=1)
-            alarms = np.bincount(verdicts[verdicts > 0])
-            # Correcting an old class risks its recall, so its alarms must cost about 0.01 F1.
-            worth_it = max(_FALSE_ALARMS_TO_CORRECT, 0.02 * new.y.sum())
-            for column in np.flatnonzero(alarms >= worth_it).tolist():
-                plan.setdefault(column, self.options["small_trees"])
+            if self.classes == known:  # A new attack leaves the old ones' trees, and recall, alone.
+                verdicts = old[: len(new)][new.y == 0].argmax(axis=1)
+                alarms = np.bincount(verdicts[verdicts > 0])
+                for column in np.flatnonzero(alarms >= _FALSE_ALARMS_TO_CORRECT).tolist():
+                    plan.setdefault(column, self.options["small_trees"])
             for strategy in self.strategies:
                 targets = strategy.soft_targets(targets, old)
         for column, trees in plan.items():

@@ -96,8 +96,6 @@ class GraphSageDetector(NeuralDetector):
         table, links = self.inputs(rows), rows.peers[rows.rows]
         target, slot = np.nonzero(links >= 0)
         edges = np.stack([np.arange(len(target)), target])
-        own, peers, edges = (
-            torch.as_tensor(index, device=self._device)
-            for index in (rows.rows, links[target, slot], edges)
-        )
-        return table.index_select(0, own), table.index_select(0, peers), edges
+        on_device = partial(torch.as_tensor, device=self._device)
+        own, peers = on_device(rows.rows), on_device(links[target, slot])
+        return table.index_select(0, own), table.index_select(0, peers), on_device(edges)
