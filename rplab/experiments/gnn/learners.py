@@ -17,6 +17,7 @@ from rplab.extract.flows.graph import DST, SRC
 from rplab.extract.samples import BENIGN, Samples
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Settings as DetectorSettings
+from rplab.learn.detectors.boosting import DEEP_TREES
 from rplab.learn.graphs import FLOW_STRATEGIES
 from rplab.learn.graphs.networks import flow_network
 from rplab.learn.graphs.rows import FlowRows
@@ -157,7 +158,8 @@ def _lookup(
 
 def _xgboost(train: FlowRows, seed: int) -> Callable[[FlowRows], Scores]:
     names = [f"feature_{number}" for number in range(train.x.shape[1])]
-    detector = DETECTORS["xgboost"](DetectorSettings(seed, "warm-start", thin=False, device="cpu"))
+    settings = DetectorSettings(seed, "warm-start", thin=False, device="cpu", options=DEEP_TREES)
+    detector = DETECTORS["xgboost"](settings)
     detector.fit(Samples.of(names, train.x, np.array([BENIGN, "attack"])[train.y]))
     return lambda rows: detector.score(Samples.of(names, rows.x))
 
