@@ -10,12 +10,9 @@ runs from elsewhere. The parts are: learning, discovery, campaign, speed.
 
 import argparse
 import io
-import resource
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from contextlib import redirect_stderr, redirect_stdout
 from functools import cache
@@ -23,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _timing import RPLAB, measure
 
 from rplab import cli
 from rplab.experiments.campaigns.default import default_runs
@@ -38,15 +36,14 @@ scenario_of = cache(load_run)
 
 
 def rplab(*words):
-    """Run a command in this process, which saves its imports, and return its CPU seconds."""
-    output, start = io.StringIO(), time.process_time()
+    """Run a command in this process, which saves its imports."""
+    output = io.StringIO()
     try:
         with redirect_stdout(output), redirect_stderr(output):
             cli.main([str(word) for word in words])
     except SystemExit as stop:
         if stop.code:
             sys.exit(f"rplab {words[0]} failed: {output.getvalue().splitlines()[-1]}")
-    return time.process_time() - start
 
 
 def attack_at(run, node, start, end):
@@ -185,13 +182,6 @@ def others(model, paths, scratch):
     print(table.to_string(float_format="{:.3f}".format, na_rep=""), flush=True)
 
 
-def cpu_seconds(*command):
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-
-
 def speed(model, scratch):
     """Whole processes. The peer is tshark, which only lists the fields that features start from."""
     rows, out = [], scratch / "long.parquet"
@@ -199,11 +189,11 @@ def speed(model, scratch):
         run = simulate(out=scratch / f"long-{duration}", attack="hf", nodes=25, duration=duration)
         words = ("detect", model, run.capture, "--out", out, "--force")
         row = {"MB": run.capture.stat().st_size / 1e6}
-        row["detect, s"] = cpu_seconds(sys.executable, "-m", "rplab", *words)
+        row["detect, s"] = measure(*RPLAB, *words).cpu
         row["windows"] = len(pd.read_parquet(out))
         if shutil.which("tshark") and row["MB"] < 100:
             fields = (word for field in FIELDS for word in ("-e", field))
-            row["tshark, s"] = cpu_seconds("tshark", "-r", run.capture, "-T", "fields", *fields)
+            row["tshark, s"] = measure("tshark", "-r", run.capture, "-T", "fields", *fields).cpu
             row["ratio"] = row["tshark, s"] / row["detect, s"]
         rows.append(row)
     print("\nCPU time of rplab detect, with a model of the default campaign")

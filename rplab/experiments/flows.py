@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rplab.extract.flows.classes import Attempted
-from rplab.extract.flows.reader import Flows, Paths, read_flows
+from rplab.extract.flows.reader import Flows, read_flows
+from rplab.paths import Paths
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
 

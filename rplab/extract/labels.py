@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.errors import RplabError
+from rplab.errors import RplabError, listed
 from rplab.extract.samples import BENIGN
 from rplab.outputs import atomic_file
 
@@ -183,9 +183,7 @@ def _find_node(wanted: str, names: Sequence[str], source: str) -> str:
     if len(found) == 1:
         return found[0]
     problem = "fits several nodes of" if found else "is no node that transmits in"
-    choices = found or names
-    listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
-    raise RplabError(f"{wanted} {problem} {source}. Choose from: {listed}")
+    raise RplabError(f"{wanted} {problem} {source}. Choose from: {listed(found or names, 12)}")
 
 
 def save_labels(

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from rplab.errors import RplabError
+from rplab.errors import RplabError, check_format
 
 FORMAT = 1
 STUDY_FILE = "study.json"
@@ -32,11 +32,7 @@ class Saved:
             if not (folder / name).is_file():
                 raise RplabError(f"{folder} has no {name}. Run gnn-eval again.")
         study = json.loads((folder / STUDY_FILE).read_bytes())
-        if study["format"] > FORMAT:
-            raise RplabError(
-                f"{folder} has format {study['format']}, and this rplab reads format {FORMAT}. "
-                "Upgrade rplab."
-            )
+        check_format(folder, study["format"], FORMAT)
         names = ("results", "alone", "sweep", "curves", "roc", "attacks")
         paths = (folder / f"{name}.csv" for name in names)
         return cls(study, *(pd.read_csv(p) if p.is_file() else pd.DataFrame() for p in paths))

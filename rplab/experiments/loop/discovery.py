@@ -14,12 +14,13 @@ from rplab.experiments.loop.labelling import question_id
 from rplab.experiments.loop.pools import Survey, store_survey
 from rplab.experiments.loop.schema import load_model
 from rplab.experiments.loop.sources import Chunk, content_of, find_sources, read_chunks
-from rplab.experiments.loop.training import Paths, as_paths, for_detector
+from rplab.experiments.loop.training import for_detector
 from rplab.experiments.loop.writers import check_outputs
 from rplab.extract.samples import Samples
 from rplab.learn.discovery import Findings, Novelty, find
 from rplab.learn.spreading import Pool
 from rplab.learn.versions import Model, ModelFolder
+from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
 

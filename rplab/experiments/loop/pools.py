@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
-from rplab.errors import RplabError
+from rplab.errors import RplabError, check_format
 from rplab.extract.samples import Samples
 from rplab.learn.spreading import Pool
 from rplab.outputs import atomic_file
@@ -68,8 +68,7 @@ def load_survey(model: Path, key: str, labels: Path) -> Survey:
         raise RplabError(f"{file} is damaged. Running 'rplab discover' as before writes it again.")
     arrays = safetensors.load(content)
     about = json.loads(arrays["about"].tobytes())
-    if about["format"] != FORMAT:
-        raise RplabError(f"{file} has format {about['format']}. Upgrade rplab to read it.")
+    check_format(file, about["format"], FORMAT)
     table = Samples.of(about["features"], arrays["table"], peers=arrays["peers"])
     samples = table.take(arrays["rows"])
     pool = Pool(samples, arrays["track"], arrays["time"])

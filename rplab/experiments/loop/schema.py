@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rplab.errors import RplabError
+from rplab.errors import RplabError, listed
 from rplab.extract.delimited import plain_name
 from rplab.extract.features import FEATURE_SETS, FEATURE_VERSION, describe, feature_names
 from rplab.extract.samples import Samples
@@ -65,11 +65,6 @@ def in_columns(samples: Samples, features: tuple[str, ...], source: object) -> S
         return samples
     table = samples.table[:, find_columns(features, samples.features, source)]
     return replace(samples, features=features, table=np.ascontiguousarray(table))
-
-
-def listed(names: Sequence[str], most: int = 40) -> str:
-    """Names for a message."""
-    return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
 
 
 def in_words(standouts: Sequence[str]) -> str:

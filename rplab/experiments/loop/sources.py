@@ -10,15 +10,14 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from rplab.cache import digest
-from rplab.errors import RplabError
-from rplab.experiments.extraction import CAPTURE_SUFFIXES
-from rplab.experiments.loop.schema import feature_set, find_columns, listed
+from rplab.errors import RplabError, listed
+from rplab.experiments.folders import labelled_in, other_captures_in
+from rplab.experiments.loop.schema import feature_set, find_columns
 from rplab.extract.captures.sources import RUN_CAPTURES, find_capture, open_frames
 from rplab.extract.delimited import Layout, find_layout, plain_name, read_batches
 from rplab.extract.feature_tables import SUFFIXES, cell_numbers, feature_table_files
 from rplab.extract.features import feature_names
 from rplab.extract.frames import FrameStream
-from rplab.extract.labels import labelled_captures
 from rplab.extract.samples import Samples
 from rplab.extract.windows import Windows, windows_from_frames
 from rplab.learn.versions import Model
@@ -49,14 +48,9 @@ def find_sources(path: Path) -> dict[str, Path]:
     if not path.is_dir() or any((path / name).is_file() for name in RUN_CAPTURES):
         whole = path.resolve()
         return {whole.parent.name if whole.name in RUN_CAPTURES else whole.name: path}
-    from rplab.simulations.runs import find_runs  # slow to import
-
-    found = {*find_runs(path), *labelled_captures(path)} | {
-        file.parent if file.name in RUN_CAPTURES else file
-        for file in path.rglob("*")
-        if file.name.lower().endswith(CAPTURE_SUFFIXES)
-        and not any(part.startswith(".") for part in file.relative_to(path).parts)
-    }
+    labelled = labelled_in(path)
+    others = other_captures_in(path, labelled)
+    found = {*labelled, *(file.parent if file.name in RUN_CAPTURES else file for file in others)}
     if not (sources := sorted(found) or feature_table_files(path)):
         raise RplabError(f"{path} holds no run, capture or feature table.")
     return {source.relative_to(path).as_posix(): source for source in sources}

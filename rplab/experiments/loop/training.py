@@ -20,9 +20,8 @@ from rplab.learn.detectors.base import Detector, Settings
 from rplab.learn.holdback import hold_back
 from rplab.learn.versions import Model, ModelFolder
 from rplab.outputs import atomic_folder, check_folder
+from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
-
-Paths = str | Path | Sequence[str | Path]
 
 
 @dataclass(frozen=True)
@@ -96,11 +95,6 @@ def train(
     progress("Training", 1, 1)
     unused = len(samples) - len(training)
     return Training(folder.path, version, family, record["rows"], unused, loaded.notes)
-
-
-def as_paths(paths: Paths) -> list[Path]:
-    """One path or several, as a list."""
-    return [Path(paths)] if isinstance(paths, str | Path) else [Path(path) for path in paths]
 
 
 def for_detector(samples: Samples, detector: Detector) -> Samples:

@@ -12,13 +12,14 @@ from rplab.errors import RplabError
 from rplab.experiments.data import load_data
 from rplab.experiments.loop.labelling import learn_labels
 from rplab.experiments.loop.schema import feature_set, in_columns, load_model
-from rplab.experiments.loop.training import Paths, as_paths, for_detector, record_of
+from rplab.experiments.loop.training import for_detector, record_of
 from rplab.extract.samples import Samples
 from rplab.learn.atlas import Atlas
 from rplab.learn.detectors.base import THRESHOLD, Detector
 from rplab.learn.holdback import Change, HeldBack, compare, hold_back
 from rplab.learn.strategies import STRATEGIES, strategy_names
 from rplab.learn.versions import Model, ModelFolder
+from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 
 TOLERANCE = 0.02

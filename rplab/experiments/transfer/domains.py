@@ -12,12 +12,12 @@ from rplab.errors import RplabError
 from rplab.experiments.folders import is_named_as_capture, labelled_in, network_of
 from rplab.extract.flows.datasets import dataset_paths, load_dataset
 from rplab.extract.flows.features import common_features
-from rplab.extract.flows.reader import Paths
 from rplab.extract.flows.splits import draw_rows, split_rows, twin_groups
 from rplab.extract.labels import find_labels
 from rplab.extract.sequences.flows import flow_timeline
 from rplab.extract.sequences.histories import Histories, Indices, Timeline
 from rplab.learn.transfer.adaptation import Task
+from rplab.paths import Paths
 from rplab.progress import Progress
 
 MAX_VALIDATION, MAX_TEST = 1_000, 50_000

@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
-from rplab.extract.flows.reader import FlowFile, Paths, as_paths, read_flows
+from rplab.extract.flows.reader import FlowFile, read_flows
 from rplab.extract.flows.schema import SCHEMA
+from rplab.paths import Paths, as_paths
 
 DatasetName = Literal["cic", "unsw"]
 
@@ -38,11 +39,6 @@ class Dataset:
     def labels(self) -> NDArray[np.int64]:
         """1 for each attack flow, 0 for each benign one."""
         return np.asarray(self.table["label"], dtype=np.int64)
-
-    @property
-    def has_addresses(self) -> bool:
-        """Whether every flow has both its addresses."""
-        return bool(self.table[["src", "dst"]].notna().to_numpy().all())
 
     def summary(self) -> dict[str, Any]:
         """Give the row counts and class balance, as plain values for JSON and reports."""

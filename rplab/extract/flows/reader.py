@@ -1,8 +1,7 @@
 """Reads flow files of any known layout into one table."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +15,8 @@ from rplab.extract.flows.columns import Columns, Numbers
 from rplab.extract.flows.files import Source, find_files, open_sources
 from rplab.extract.flows.layouts import TEXT_KEYS, Layout, recognise
 from rplab.extract.flows.schema import SCHEMA
+from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
-
-Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 _SCHEMA_KEYS = frozenset(map(plain_name, SCHEMA))
 _LARGEST_EXACT_INTEGER = 2**53
@@ -44,11 +42,6 @@ class Flows:
 
     table: pd.DataFrame
     files: tuple[FlowFile, ...]
-
-
-def as_paths(paths: Paths) -> list[Path]:
-    """Take one path or several."""
-    return [Path(paths)] if isinstance(paths, str | PathLike) else [Path(path) for path in paths]
 
 
 def read_flows(

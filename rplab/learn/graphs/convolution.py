@@ -47,10 +47,6 @@ class Adjacency:
         self._destinations = Groups(self.pairs.keys % span)
         self._degrees = self._neighbourhood_sums(self.pairs.sizes[:, None].double())
 
-    def propagate(self, values: Tensor) -> Tensor:
-        """Return Â·values: (flows, width) to (flows, width)."""
-        return self.pairs.spread(self.to_pairs(values))
-
     def to_pairs(self, values: Tensor) -> Tensor:
         """Return Â·values once for each pair: (flows, width) to (pairs, width)."""
         return self._normalised(self.pairs.sum(values))
