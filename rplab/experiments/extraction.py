@@ -29,7 +29,6 @@ from rplab.extract.windows import Windows, windows_from_frames
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
 
-CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap", ".pcap.gz", ".pcapng.gz", ".cap.gz")
 NO_PACKETS = {Kind.UNDECODED, Kind.ACK, Kind.BEACON, Kind.OTHER}
 """The `rpl` features of such frames alone would pass for those of a quiet network."""
 FIRST_COLUMNS = ("time", "src", "dst", "kind", "length", "rank", "version")
