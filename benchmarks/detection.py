@@ -4,6 +4,7 @@
 
 RUNS is a folder of runs, by default the default campaign. Every run is scored by an XGBoost
 detector with default settings that was trained on the other two thirds of the runs, in full.
+Given RUNS, they are also scored by a detector that has only seen the default campaign.
 """
 
 import argparse
@@ -116,6 +117,13 @@ def main():
                 for row in group(run.scenario):
                     for column, counts in results.items():
                         totals[column][row] += counts
+
+    if folder:
+        simulated = Samples.concat([samples(read_windows(path)) for path in default_runs()])
+        detector = DETECTORS["xgboost"]().fit(simulated)
+        for run, whole in zip(runs, windows, strict=True):
+            for row in group(run.scenario):
+                totals["campaign-trained"][row] += outcome(detector, whole)
 
     print(f"F1 over the windows of {len(runs)} runs. For {BENIGN!r}, the share of windows flagged.")
     print(pd.DataFrame(totals).map(cell).sort_index().to_string())

@@ -44,7 +44,8 @@ def _program(commands: Sequence[str]) -> typer.Typer:
 
     for command in commands:
         name = command.replace("-", "_")
-        app.command(command)(resolve_name(f"rplab.cli.{name}:{name}"))
+        function = resolve_name(f"rplab.cli.{name}:{name}")
+        app.command(command, short_help=(function.__doc__ or "").partition("\n")[0])(function)
     return app
 
 

@@ -1,6 +1,5 @@
 """Runs the study, and saves its results and its report."""
 
-import itertools
 import json
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -19,9 +18,10 @@ from rplab.experiments.report import write_report
 from rplab.extract.flows.datasets import Dataset, DatasetName, dataset_paths, load_dataset
 from rplab.extract.flows.features import common_features
 from rplab.extract.flows.literal import PAPER_COLUMNS, has_paper_features
-from rplab.extract.flows.reader import Paths
 from rplab.outputs import atomic_folder, default_folder
-from rplab.progress import Progress, quiet
+from rplab.paths import Paths
+from rplab.progress import Progress, quiet, start_stage
+from rplab.registry import as_names
 from rplab.tables import write_table
 
 KIND = "gnn-eval"
@@ -49,7 +49,8 @@ def gnn_eval(
     Without paths, the datasets are looked for in `data/cic` and `data/unsw`. Returns the folder
     with `results.csv` and `report.html`.
     """
-    settings, chosen = settings or Settings(), find_methods(methods)
+    settings, chosen = settings or Settings(), find_methods(as_names(methods))
+    chosen = list(dict.fromkeys([*chosen, *find_methods(["majority"])]))
     if seeds < 1:
         raise RplabError(f"seeds must be at least 1, not {seeds}.")
     paths = dataset_paths({"cic": (cic, "--cic"), "unsw": (unsw, "--unsw")})
@@ -69,10 +70,21 @@ def gnn_eval(
         for name, given in zip(_NAMES, paths, strict=True):
             progress("Reading the datasets", len(datasets), len(_NAMES))
             datasets.append(load_dataset(given, name, own=own, for_graph=True))
+            _check_family(datasets[-1], name)
         progress("Reading the datasets", len(datasets), len(_NAMES))
         _run(datasets, chosen, seeds, settings, staged, jobs, scheduler, progress)
         write_report(draw(staged), staged)
     return folder
+
+
+def _check_family(dataset: Dataset, name: DatasetName) -> None:
+    """Refuse the other dataset's files, which the report would present under the wrong name."""
+    other = next(one for one in _NAMES if one != name)
+    for file in dataset.files:
+        if file.layout.startswith(other):
+            raise RplabError(
+                f"{file.name} has the layout {file.layout}. Give it as --{other}, not --{name}."
+            )
 
 
 def _run(
@@ -110,12 +122,10 @@ def _run(
         ]
         items += [InTurn(method, seed) for method in methods]
         items += [Alone(model, settings.features, seed) for model in models]
-    finished = itertools.count(1)
-    progress("Training", 0, len(items))
     outcomes = map_jobs(
         Bench(corpora, settings),
         items,
-        done=lambda: progress("Training", next(finished), len(items)),
+        done=start_stage(progress, "Training", len(items)),
         jobs=jobs,
         scheduler=scheduler,
         threads=1,

@@ -24,11 +24,12 @@ from rplab.experiments.transfer.methods import (
 )
 from rplab.experiments.transfer.settings import Settings
 from rplab.experiments.transfer.trials import Job, Outcome, run_job
-from rplab.extract.flows.reader import Paths
 from rplab.learn.torch_network import pick_device
 from rplab.learn.transfer.store import save_model
 from rplab.outputs import atomic_folder, default_folder
+from rplab.paths import Paths
 from rplab.progress import Progress, quiet, start_stage
+from rplab.registry import as_names
 from rplab.tables import write_table
 
 KIND = "transfer-eval"
@@ -65,7 +66,7 @@ def transfer_study(
         force: Replace what `out` already holds.
         progress: Called as the work advances.
     """
-    settings, names = settings or Settings(), choose(methods)
+    settings, names = settings or Settings(), choose(as_names(methods))
     if seeds < 1:
         raise RplabError(f"--seeds must be at least 1, not {seeds}.")
     device = str(pick_device(settings.device)) if scheduler is None else settings.device

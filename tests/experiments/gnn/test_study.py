@@ -147,3 +147,8 @@ def test_bad_requests_are_refused(files, tmp_path):
     with pytest.raises(RplabError, match="--unsw has too few distinct attack flows"):
         study.gnn_eval(files[0], tmp_path / "calm.csv", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_swapped_datasets_are_refused(files, tmp_path):
+    with pytest.raises(RplabError, match="Give it as --unsw, not --cic"):
+        study.gnn_eval(*reversed(files), tmp_path / "out", methods="el-gnn")
