@@ -30,8 +30,9 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard rplab/simulatio
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "rplab needs Python 3.11 or newer. Name one with PYTHON=...")'
 	@echo 'Setting up .venv. This takes a few minutes, once.' >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(PIP) --editable '.[dev]' >&2
-	@$(BIN)/python -m compileall -q rplab
+	@$(PIP) --no-compile --editable '.[dev]' >&2
+	@# pip would compile on one core, and include the libraries' own tests.
+	@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|plotly)/' rplab .venv/lib || true
 	@touch $@
 
 simulate: $(INSTALLED)

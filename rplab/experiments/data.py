@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rplab.cache import cache_folder, digest, source_digest
 from rplab.errors import RplabError, listed
-from rplab.experiments.folders import labelled_in, network_of, run_of
+from rplab.experiments.folders import labelled_in, network_of, other_captures_in, run_of
 from rplab.extract import feature_tables
 from rplab.extract.captures.sources import find_capture, open_frames
 from rplab.extract.delimited import plain_name
@@ -70,10 +70,10 @@ def load_data(
     progress: Progress = quiet,
 ) -> Data:
     """Read labelled rows. A capture's windows are cached, and a second copy of it is left out."""
-    sources = [source for path in paths for source in _sources(Path(path))]
+    data, seen = Data(), dict[str, Path]()
+    sources = [source for path in paths for source in _sources(Path(path), data.notes)]
     if not sources:
         raise RplabError("Name some data: run folders, folders of runs or feature tables.")
-    data, seen = Data(), dict[str, Path]()
     for done, source in enumerate(sources, 1):
         labels, content = find_labels(source), digest(find_capture(source))
         if content in seen:
@@ -89,7 +89,7 @@ def load_data(
     return data
 
 
-def _sources(path: Path) -> Iterator[Path]:
+def _sources(path: Path, notes: list[str]) -> Iterator[Path]:
     """Run folders, labelled captures and feature tables. Tables beside runs are our own output."""
     if not path.exists():
         raise RplabError(f"There is no file or folder {path}.")
@@ -104,6 +104,8 @@ def _sources(path: Path) -> Iterator[Path]:
     found = labelled_in(path) or feature_tables.feature_table_files(path)
     if not found:
         raise RplabError(f"{path} holds no runs, labelled captures or feature tables.")
+    if unlabelled := [file.name for file in other_captures_in(path, found)]:
+        notes.append(f"Left out of {path}, for want of labels: {listed(unlabelled, 8)}.")
     yield from found
 
 
@@ -115,8 +117,9 @@ def _add_capture(data: Data, source: Path, labels: Labels, features: str, conten
     except (OSError, EOFError, ValueError, zipfile.BadZipFile):
         stream = open_frames(source)
         windows = Windows.concat(list(windows_from_frames(stream, features, labels)))
-        if not len(windows):
-            raise RplabError(stream.why_no_rpl() or f"{source} gives no windows.") from None
+        why = stream.why_no_rpl()
+        if not len(windows) or (why and features == "rpl"):
+            raise RplabError(why or f"{source} gives no windows.") from None
         arrays = {name: getattr(windows, name) for name in ("time", "node", "peers", "attack")}
         arrays |= {"x": windows.features, "features": np.array(windows.feature_names)}
         arrays["notes"] = np.array([*stream.notes, *filter(None, [stream.undecoded_summary()])])

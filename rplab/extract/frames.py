@@ -26,7 +26,6 @@ BROADCAST = -2
 # The bits of `hop_flags` (RFC 6553, section 3).
 DOWN = 0x80
 RANK_ERROR = 0x40
-FORWARDING_ERROR = 0x20
 
 
 class Kind(IntEnum):

@@ -26,6 +26,7 @@ from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Settings
 from rplab.learn.strategies import STRATEGIES, strategy_names
 from rplab.outputs import atomic_folder, default_folder
+from rplab.paths import Paths, as_paths, fingerprint
 from rplab.progress import Progress, quiet, start_stage
 from rplab.registry import as_names
 from rplab.simulations.attacks import ATTACKS
@@ -51,7 +52,7 @@ class _Job:
 
 
 def cil_eval(
-    data: str | Path | Sequence[str | Path] = (),
+    data: Paths = (),
     out: str | Path | None = None,
     *,
     models: Sequence[str] | None = None,
@@ -87,7 +88,7 @@ def cil_eval(
         ablate: Any of ``strategy``, ``memory`` and ``features``, or ``all``, to vary in turn.
         sequence: Also learn all attacks one after another, in several orders.
     """
-    paths = [data] if isinstance(data, str | Path) else list(data)
+    paths = as_paths(data)
     models, attacks = as_names(models), as_names(attacks)
     ablate = as_names(ablate) or ()
     factors = FACTORS if "all" in ablate else tuple(dict.fromkeys(ablate))
@@ -95,7 +96,8 @@ def cil_eval(
     models = _models(models, strategy)
     settings = Settings(strategy=strategy, memory=memory, named=not binary, device=device)
     asked = {
-        "data": [str(Path(path).resolve()) for path in paths],
+        "data": [str(path.resolve()) for path in paths],
+        "fingerprint": fingerprint(paths),
         "models": models,
         "attacks": attacks,
         "seeds": seeds,

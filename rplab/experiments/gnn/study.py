@@ -19,7 +19,7 @@ from rplab.extract.flows.datasets import Dataset, DatasetName, dataset_paths, lo
 from rplab.extract.flows.features import common_features
 from rplab.extract.flows.literal import PAPER_COLUMNS, has_paper_features
 from rplab.outputs import atomic_folder, default_folder
-from rplab.paths import Paths
+from rplab.paths import Paths, fingerprint
 from rplab.progress import Progress, quiet, start_stage
 from rplab.registry import as_names
 from rplab.tables import write_table
@@ -60,6 +60,7 @@ def gnn_eval(
             for name, ps in zip(_NAMES, paths, strict=True)
         },
         "methods": [method.name for method in chosen],
+        "fingerprints": [fingerprint(given) for given in paths],
         "seeds": seeds,
         **asdict(settings),
     }
@@ -102,7 +103,7 @@ def _run(
     from rplab.experiments.gnn.trials import Alone, Bench, InTurn
     from rplab.learn.torch_network import pick_device
 
-    device = pick_device(settings.device)
+    device = pick_device(settings.device).type if scheduler is None else settings.device
     aligned = common_features(*(dataset.table for dataset in datasets))
     first = Corpus("cic", datasets[0].table, aligned)
     corpora = first, first.followed_by("unsw", datasets[1].table)
@@ -110,7 +111,7 @@ def _run(
         corpus.name: dataset.summary() | corpus.describe(seeds, settings.features)
         for corpus, dataset in zip(corpora, datasets, strict=True)
     }
-    study = {"format": FORMAT, "seeds": seeds, "settings": asdict(settings), "device": device.type}
+    study = {"format": FORMAT, "seeds": seeds, "settings": asdict(settings), "device": device}
     (folder / STUDY_FILE).write_text(json.dumps(study | {"datasets": described}, indent=2) + "\n")
 
     models = dict.fromkeys(method.model for method in methods)

@@ -48,8 +48,8 @@ def draw(folder: Path) -> Report:
     sections.append(_in_domain(in_domain))
     if TTL_IDS in names[: len(results)] and study["reads"] == "flows":
         caption = (
-            "The paper's figures for CIC-IDS-2017 to UNSW-NB15. Its tables are missing from the "
-            "text, which doesn't say whether a gain is in points or relative, nor what the "
+            "The paper's figures for CIC-IDS-2017 to UNSW-NB15. Its text "
+            "doesn't say whether a gain is in points or relative, nor what the "
             "within-class distance is compared with."
         )
         table = against_paper(results, in_domain)

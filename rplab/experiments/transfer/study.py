@@ -27,7 +27,7 @@ from rplab.experiments.transfer.trials import Job, Outcome, run_job
 from rplab.learn.torch_network import pick_device
 from rplab.learn.transfer.store import save_model
 from rplab.outputs import atomic_folder, default_folder
-from rplab.paths import Paths
+from rplab.paths import Paths, fingerprint
 from rplab.progress import Progress, quiet, start_stage
 from rplab.registry import as_names
 from rplab.tables import write_table
@@ -73,6 +73,7 @@ def transfer_study(
     paths = domains.resolve(source, target)
     request = asdict(settings) | {"methods": names, "seeds": seeds}
     request |= {"paths": [[str(path.resolve()) for path in given] for given in paths]}
+    request |= {"fingerprints": [fingerprint(given) for given in paths]}
     folder = Path(out or default_folder(Path("results", KIND), KIND, request))
     with atomic_folder(folder, KIND, request, force) as staged:
         pair = domains.read_domains(paths, progress)

@@ -75,6 +75,12 @@ def test_tables_with_an_ablation_and_a_sequence(tables, tmp_path):
     assert "split by row" in (out / "report.html").read_text(encoding="utf-8")
 
 
+def test_other_data_under_the_same_name_replaces_no_results(tables, tmp_path, cli):
+    assert cli("cil-eval", tables, *QUICK, "--out", tmp_path / "out").code == 0
+    (tables / "c.csv").unlink()
+    assert "--force" in cli("cil-eval", tables, *QUICK, "--out", tmp_path / "out").err
+
+
 def test_windows_are_reused_and_a_copied_run_counts_once(runs, tmp_path, monkeypatch):
     first = data.load_data([runs / "hf-1"])
     monkeypatch.setattr(data, "open_frames", None)

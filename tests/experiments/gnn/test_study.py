@@ -126,7 +126,7 @@ def test_other_features_and_pairings(files, tmp_path, monkeypatch, features):
     monkeypatch.setattr(study, "write_report", lambda report, folder: None)
     settings = replace(QUICK, features=features)
     study.gnn_eval(*files, tmp_path, methods=["DER++@gcn"], seeds=1, settings=settings, jobs=1)
-    assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == ["derpp@gcn"]
+    assert pd.read_csv(tmp_path / "results.csv")["method"].tolist() == ["derpp@gcn", "majority"]
     assert pd.read_csv(tmp_path / "alone.csv")["features"].tolist()[-2:] == [features] * 2
 
 
