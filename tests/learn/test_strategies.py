@@ -91,7 +91,7 @@ def test_distillation_is_the_papers_equation_on_the_rows_the_teacher_gets_right(
 
 def test_trees_are_distilled_by_blended_targets():
     targets, old = np.eye(3)[[0, 1, 2]], np.array([[0.8, 0.2], [0.6, 0.4], [0.9, 0.1]])
-    blended = STRATEGIES["distillation"](strength=1).soft_targets(targets, old)
+    blended = STRATEGIES["distillation"](strength=1).soft_targets(targets, lambda: old)
     np.testing.assert_allclose(blended, [[0.9, 0.1, 0], [0, 1, 0], [0, 0, 1]])
 
 

@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator
 from rplab.experiments.cil.evaluation import MEASURES
 from rplab.experiments.report import style
 
-_REGIMES = {"r1": "R1: trained on it alone", "r2": "R2: unseen", "r3": "R3: after the update"}
+_REGIMES = {"r2": "R2: unseen", "r3": "R3: after the update", "r1": "R1: trained on it alone"}
 
 
 def _title(measure: str) -> str:

@@ -15,6 +15,7 @@ import os
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -97,14 +98,18 @@ class BoostedDetector(Detector):
         x, labels = rows.x, self.labels(rows)
         known, counts = len(self.priors), np.bincount(labels, minlength=self.classes).clip(min=1)
         self.priors = np.concatenate([self.priors, np.log(counts[known:] / counts[0])])
-        margins, targets = self._margins(x, naming=False), np.eye(self.classes)[labels]
+        targets = np.eye(self.classes)[labels]
+        margins = cache(lambda: self._margins(x, naming=False))  # A new class needs none of them.
 
         attacks = np.setdiff1d(labels if afresh else labels[: len(new)], [0]).tolist()
         plan = dict.fromkeys(attacks, self.options["trees"])
         if not afresh:
-            old = _softmax(margins[:, :known])
+
+            def old() -> NDArray[np.float64]:
+                return _softmax(margins()[:, :known])
+
             if self.classes == known:  # A new attack leaves the old ones' trees, and recall, alone.
-                verdicts = old[: len(new)][new.y == 0].argmax(axis=1)
+                verdicts = old()[: len(new)][new.y == 0].argmax(axis=1)
                 alarms = np.bincount(verdicts[verdicts > 0])
                 for column in np.flatnonzero(alarms >= _FALSE_ALARMS_TO_CORRECT).tolist():
                     plan.setdefault(column, self.options["small_trees"])
@@ -112,10 +117,9 @@ class BoostedDetector(Detector):
                 targets = strategy.soft_targets(targets, old)
         for column, trees in plan.items():
             own = (labels == 0) | (labels == column)
-            seed = int(rng.integers(2**31))
-            booster = self.grow(
-                x[own], targets[own, column], margins[own, column], int(trees), seed
-            )
+            start = margins()[own, column] if column < known else self.priors[column]
+            offset, seed = np.full(own.sum(), start), int(rng.integers(2**31))
+            booster = self.grow(x[own], targets[own, column], offset, int(trees), seed)
             self.stages.append(Stage(column, False, booster))
         self._learn_names(x, labels, attacks, rng)
 

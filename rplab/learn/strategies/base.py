@@ -1,5 +1,6 @@
 """The hooks of a strategy. ``training.learn_task`` calls them in the order they stand here."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -47,9 +48,9 @@ class Strategy:
         return new
 
     def soft_targets(
-        self, targets: NDArray[np.float64], old: NDArray[np.float64]
+        self, targets: NDArray[np.float64], old: Callable[[], NDArray[np.float64]]
     ) -> NDArray[np.float64]:
-        """The class probabilities for trees to fit, given the old model's, for its own classes."""
+        """The class probabilities for trees to fit. ``old()`` computes the old model's."""
         return targets
 
     def before_task(self, network: Network, rows: Rows, rng: np.random.Generator) -> None:

@@ -1,5 +1,6 @@
 """Knowledge distillation from the model as it was before the update (Hinton et al., 2015)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,11 +29,12 @@ class Distillation(Strategy):
     temperature: float = 2.0
 
     def soft_targets(
-        self, targets: NDArray[np.float64], old: NDArray[np.float64]
+        self, targets: NDArray[np.float64], old: Callable[[], NDArray[np.float64]]
     ) -> NDArray[np.float64]:
-        old = np.pad(old, ((0, 0), (0, targets.shape[1] - old.shape[1])))
-        right = old.argmax(axis=1) == targets.argmax(axis=1)
-        blend = (targets + self.strength * old) / (1 + self.strength)
+        teacher = old()
+        teacher = np.pad(teacher, ((0, 0), (0, targets.shape[1] - teacher.shape[1])))
+        right = teacher.argmax(axis=1) == targets.argmax(axis=1)
+        blend = (targets + self.strength * teacher) / (1 + self.strength)
         return np.where(right[:, None], blend, targets)
 
     def before_task(self, network: Network, rows: Rows, rng: np.random.Generator) -> None:
