@@ -25,3 +25,8 @@ def check_format(source: object, found: object, readable: int) -> None:
 def listed(names: Sequence[str], most: int = 40) -> str:
     """Names for a message, cut short after ``most``."""
     return ", ".join(names[:most]) + (", ..." if len(names) > most else "")
+
+
+def counted(number: int, noun: str) -> str:
+    """A number with its noun, such as "1 run" or "2,000 runs"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
