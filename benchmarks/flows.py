@@ -17,14 +17,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import torch
-from pyarrow import csv
+from _flows import DEFAULT_FOLDER, tile
 
 from rplab.experiments.gnn.tasks import Corpus, scaled
 from rplab.extract.flows.datasets import load_dataset
 from rplab.extract.flows.features import ALIGNED, Scaler, aligned_features
-from rplab.extract.flows.files import find_files
 from rplab.extract.flows.graph import DST, SRC, flow_ends
 from rplab.extract.flows.reader import read_flows
 from rplab.learn.graphs.convolution import Adjacency, GroupConv
@@ -32,7 +30,6 @@ from rplab.learn.graphs.networks import flow_network
 from rplab.learn.graphs.rows import FlowRows
 from rplab.learn.training import Schedule, learn_task
 
-DEFAULT_FOLDER = Path(__file__).resolve().parents[2] / "shared" / "flows" / "cic_improved"
 GRAPH_FLOWS, WIDTH = 6000, 16
 
 
@@ -44,26 +41,6 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
         work()
         times.append(time.process_time() - start)
     return min(times)
-
-
-def tile(folder: Path, rows: int, out: Path) -> Path:
-    """Repeat the folder's flows, each time between fresh addresses, until there are `rows`."""
-    sample = pd.concat(pd.read_csv(file, dtype=str) for file in find_files(folder))
-    sample = sample.sample(frac=1, random_state=0)
-    hosts, names = pd.factorize(pd.concat([sample["Src IP"], sample["Dst IP"]]))
-    table = pa.Table.from_pandas(sample, preserve_index=False)
-    with csv.CSVWriter(
-        out, table.schema, write_options=csv.WriteOptions(quoting_style="none")
-    ) as w:
-        for number, start in enumerate(range(0, rows, len(table))):
-            fresh = range(number * len(names), (number + 1) * len(names))
-            addresses = pa.array(f"10.{n >> 16}.{n >> 8 & 255}.{n & 255}" for n in fresh)
-            for column, codes in zip(("Src IP", "Dst IP"), hosts.reshape(2, -1), strict=True):
-                place = table.schema.get_field_index(column)
-                cells = addresses.take(codes).cast(table.schema.field(place).type)
-                table = table.set_column(place, column, cells)
-            w.write_table(table[: rows - start])
-    return out
 
 
 def reader(folder: Path, rows: int) -> None:
