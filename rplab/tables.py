@@ -55,9 +55,8 @@ def table_writer(
 
         def append(chunk: Any) -> None:
             nonlocal writer
-            if hasattr(chunk, "reset_index"):
-                chunk = chunk.reset_index(drop=True)
-            table = pa.table(chunk)
+            plain = isinstance(chunk, pa.Table | dict)
+            table = pa.table(chunk) if plain else pa.Table.from_pandas(chunk, preserve_index=False)
             if suffix == ".csv":
                 table = _for_spreadsheets(table)
             if writer is None:

@@ -10,6 +10,7 @@ import typer
 
 from rplab import __version__
 from rplab.errors import RplabError
+from rplab.startup import become_the_program
 
 COMMANDS = (
     "simulate",
@@ -51,6 +52,8 @@ def _program(commands: Sequence[str]) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Bad input ends with one message and status 1."""
+    if arguments is None:
+        become_the_program()
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words == ["--version"]:
         typer.echo(f"rplab {__version__}")

@@ -1,8 +1,5 @@
 """``rplab detect``."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -42,7 +39,7 @@ def detect(
     from rplab.experiments.loop.schema import in_words
     from rplab.experiments.loop.writers import STANDARD_OUTPUT
 
-    with show_progress() as progress, _without_scikit_learn():
+    with show_progress() as progress:
         result = detection.detect(
             model,
             path,
@@ -70,17 +67,3 @@ def detect(
         if len(found) > _ALERTS_SHOWN and not alerts:
             summary += " --alerts FILE lists them all."
     typer.echo(summary, err=piped)
-
-
-@contextmanager
-def _without_scikit_learn() -> Iterator[None]:
-    """XGBoost and LightGBM import it if they can, for wrappers that scoring doesn't use.
-
-    That would be over a third of the time for a small capture.
-    """
-    hidden = sys.modules.setdefault("sklearn", None) is None  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if hidden:
-            del sys.modules["sklearn"]

@@ -27,6 +27,7 @@ from rplab.extract.frames import (
 from rplab.extract.labels import Labels, find_labels, label_capture, save_labels
 from rplab.extract.windows import Windows, windows_from_frames
 from rplab.progress import Progress, quiet
+from rplab.startup import spare_arrow_pandas
 from rplab.tables import table_writer
 
 NO_PACKETS = {Kind.UNDECODED, Kind.ACK, Kind.BEACON, Kind.OTHER}
@@ -70,6 +71,7 @@ def extract(
     `keep_labels` they are stored beside the capture, where the other commands find them.
     """
     path, out, result = Path(path), Path(out), Extraction()
+    spare_arrow_pandas()
     feature_names(features)  # refuses an unknown set
     captures = find_captures(path, result.notes)
     several = captures != [path]

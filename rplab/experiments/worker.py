@@ -19,6 +19,7 @@ import cloudpickle
 
 from rplab import registry
 from rplab.errors import RplabError
+from rplab.startup import collect_rarely
 
 #: How long a job that is told to stop has for cleaning up, such as removing a container.
 GRACE_SECONDS = 10.0
@@ -115,6 +116,7 @@ def run_on_cluster(packed: bytes, item: bytes, threads: int) -> bytes:
 
 def serve(threads: int) -> None:
     """Be a local worker: read a function and then items, and write an outcome for each item."""
+    collect_rarely()
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What a job prints must not end up among the replies.

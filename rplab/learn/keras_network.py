@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rplab.errors import RplabError, missing_extra
 from rplab.learn.network import Network, Tensor
+from rplab.startup import sparing
 
 BACKEND = os.environ["KERAS_BACKEND"] = os.environ.get("KERAS_BACKEND") or "torch"
 os.environ.setdefault("KERAS_TORCH_DEVICE", "cpu")  # So small a model gains nothing from a GPU.
@@ -19,7 +20,8 @@ if BACKEND not in ("torch", "tensorflow"):
 if BACKEND == "tensorflow" and not find_spec("tensorflow"):
     raise missing_extra("tensorflow", "KERAS_BACKEND=tensorflow")
 
-import keras  # It reads its backend from the environment as it loads.
+with sparing("matplotlib", "pandas", "scipy", "sklearn"):
+    import keras  # It reads its backend from the environment as it loads.
 
 __all__ = ["KerasNetwork", "keras"]
 

@@ -19,6 +19,7 @@ from rplab.extract.samples import BENIGN, Samples
 from rplab.learn.detectors.base import THRESHOLD, Detector
 from rplab.learn.versions import KIND, ModelFolder
 from rplab.progress import Progress, quiet
+from rplab.startup import spare_arrow_pandas
 from rplab.tables import table_writer, write_table
 
 _BATCH = 1024
@@ -65,6 +66,7 @@ def detect(
     live = follow or str(path) == STANDARD_INPUT or path.is_fifo()
     if folder.kind() != KIND:
         return _detect_with_transformer(folder, path, out, bool(alerts or live), force)
+    spare_arrow_pandas()
     sources = find_sources(path)
     several = list(sources.values()) != [path]
     if several and follow:

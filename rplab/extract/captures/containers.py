@@ -7,9 +7,10 @@ import struct
 import numpy as np
 
 from rplab.errors import RplabError
-from rplab.extract.captures.compiled import Struct, be16, kernel, le16, step
 from rplab.extract.captures.links import LINK_NAMES
+from rplab.extract.captures.octets import Struct, be16, le16
 from rplab.extract.frames import Bytes, Records
+from rplab.extract.kernels import kernel, step
 
 PACKET = np.dtype(
     [

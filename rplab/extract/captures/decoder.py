@@ -6,10 +6,10 @@ import numpy as np
 
 from rplab.errors import RplabError
 from rplab.extract.captures import fcs, links
-from rplab.extract.captures.compiled import Struct, kernel, step, wide
 from rplab.extract.captures.ipv6 import read_ipv6
 from rplab.extract.captures.lowpan import read_lowpan
 from rplab.extract.captures.nodes import has_room, is_retry, publish_names
+from rplab.extract.captures.octets import Struct, wide
 from rplab.extract.captures.state import INTERFACES, MAX_ADDRESSES, MAX_DODAGS, STATE
 from rplab.extract.captures.wpan import read_wpan
 from rplab.extract.frames import (
@@ -22,6 +22,7 @@ from rplab.extract.frames import (
     Records,
     blank_records,
 )
+from rplab.extract.kernels import kernel, step
 
 PREVIEW_BYTES = 4096
 """Bytes looked at beforehand for a valid FCS, so that a corrupt first frame is known as such."""

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from rplab.extract.captures.compiled import Struct, step, u8, wide
+from rplab.extract.captures.octets import Struct, u8, wide
 from rplab.extract.frames import Bytes
+from rplab.extract.kernels import step
 
 CORRUPT = -1
 TI_CRC_OK = 0x80  # TI's radios put the signal strength and this verdict in the checksum's place

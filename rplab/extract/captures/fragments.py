@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from rplab.extract.captures.compiled import Struct, step, wide
 from rplab.extract.captures.nodes import MIX
+from rplab.extract.captures.octets import Struct, wide
 from rplab.extract.captures.state import MAX_DATAGRAM, REASSEMBLIES
 from rplab.extract.frames import Bytes
+from rplab.extract.kernels import step
 
 TIMEOUT_SECONDS = 60.0  # RFC 4944, section 5.3
 

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 from rplab.extract.captures import ipv6
 from rplab.extract.captures.addresses import SHORT_KEY
-from rplab.extract.captures.compiled import Struct, be16, be64, copy, put, step, u8
+from rplab.extract.captures.octets import Struct, be16, be64, copy, put, u8
 from rplab.extract.captures.state import MAX_DATAGRAM
 from rplab.extract.frames import Bytes, Reason
+from rplab.extract.kernels import step
 
 LINK_LOCAL = 0xFE80
 TRAFFIC_BYTES = (4, 3, 1, 0)

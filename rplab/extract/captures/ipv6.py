@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from rplab.extract.captures import rpl
-from rplab.extract.captures.compiled import Struct, be16, be64, step, u8
 from rplab.extract.captures.nodes import ip_node, learn_alias, node_at
+from rplab.extract.captures.octets import Struct, be16, be64, u8
 from rplab.extract.frames import Bytes, Kind, Reason
+from rplab.extract.kernels import step
 
 HOP_BY_HOP, TCP, UDP, IPV6, ROUTING, FRAGMENT, ESP, ICMP, OPTIONS = 0, 6, 17, 41, 43, 44, 50, 58, 60
 HEADER = 40

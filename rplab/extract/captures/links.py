@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from rplab.extract.captures import ipv6
 from rplab.extract.captures.addresses import LOCAL_BIT
-from rplab.extract.captures.compiled import Struct, be16, be64, le16, step, u8
 from rplab.extract.captures.nodes import link_node
+from rplab.extract.captures.octets import Struct, be16, be64, le16, u8
 from rplab.extract.frames import BROADCAST, Bytes
+from rplab.extract.kernels import step
 
 NULL, ETHERNET, RAW_BSD, RAW_OPENBSD, RAW, LOOP, COOKED, COOKED_2 = 0, 1, 12, 14, 101, 108, 113, 276
 WPAN_FCS, WPAN_PHY, RAW_IPV4, RAW_IPV6, WPAN_NO_FCS, WPAN_TAP = 195, 215, 228, 229, 230, 283

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from rplab.extract.captures.addresses import LOCAL_BIT, SHORT_KEY
-from rplab.extract.captures.compiled import Struct, be16, be64, step, u8
 from rplab.extract.captures.fragments import add_fragment
 from rplab.extract.captures.iphc import expand
+from rplab.extract.captures.octets import Struct, be16, be64, u8
 from rplab.extract.captures.rpl import set_hop_option
 from rplab.extract.captures.state import MAX_DATAGRAM
 from rplab.extract.frames import Bytes, Kind, Reason
+from rplab.extract.kernels import step
 
 UNCOMPRESSED, BROADCAST_HEADER, PAGE_0, PAGE_1 = 0x41, 0x50, 0xF0, 0xF1
 FIRST_FRAGMENT, LATER_FRAGMENT, RECOVERABLE_FRAGMENT, RECOVERABLE_ACK = 0xC0, 0xE0, 0xE8, 0xEA

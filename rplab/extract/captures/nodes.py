@@ -9,9 +9,10 @@ from __future__ import annotations
 import ipaddress
 
 from rplab.extract.captures.addresses import SHORT_KEY, link_name
-from rplab.extract.captures.compiled import Struct, be16, be64, copy, step, u8, wide
+from rplab.extract.captures.octets import Struct, be16, be64, copy, u8, wide
 from rplab.extract.captures.state import MAX_ADDRESSES, MAX_DODAGS, RECENT_FRAMES, SLOT_BITS
 from rplab.extract.frames import ABSENT, BROADCAST, Bytes, FrameStream
+from rplab.extract.kernels import step
 
 MIX = 0x5851F42D4C957F2D  # an odd multiplier that spreads keys over the high bits
 UNICAST_REPEAT_SECONDS = 10.0  # a TSCH retry can wait for many slotframes

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from rplab.extract.captures.compiled import Struct, be16, step, u8
 from rplab.extract.captures.nodes import dodag_at, node_at
+from rplab.extract.captures.octets import Struct, be16, u8
 from rplab.extract.frames import Bytes, Kind, Reason
+from rplab.extract.kernels import step
 
 ICMP_TYPE = 155
 DIS, DIO, DAO, DAO_ACK = 0, 1, 2, 3

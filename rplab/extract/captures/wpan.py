@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from rplab.extract.captures.addresses import LOCAL_BIT, SHORT_KEY
-from rplab.extract.captures.compiled import Struct, le16, le64, step, u8
 from rplab.extract.captures.nodes import link_node
+from rplab.extract.captures.octets import Struct, le16, le64, u8
 from rplab.extract.frames import BROADCAST, Bytes, Kind, Reason
+from rplab.extract.kernels import step
 
 BEACON, DATA, ACK, COMMAND = 0, 1, 2, 3
 SECURED, ACK_REQUEST, PAN_COMPRESSION, NO_SEQUENCE, HAS_ELEMENTS = 0x08, 0x20, 0x40, 0x100, 0x200

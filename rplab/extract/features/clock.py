@@ -13,11 +13,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
 from rplab.extract.frames import FRAME, Records, blank_records
+from rplab.extract.kernels import kernel
 
 JUMP = 5.0
 WITNESSES = 4
@@ -66,7 +66,7 @@ def _extended(held: Seconds, chunk: Records, clock: NDArray[np.float64], final: 
     )
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _steady(
     times: NDArray[np.float64],
     final: bool,

@@ -8,12 +8,12 @@ Each feature sets the message against that state.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from rplab.extract.features.rhythm import ONGOING, RATE, Rhythm
 from rplab.extract.features.state import INFINITE_RANK, Batch, Columns, Table
 from rplab.extract.frames import BROADCAST, Kind, Records
+from rplab.extract.kernels import kernel
 
 _MEMORY = 30.0  # seconds, of the rates
 _ATTACHED_SECONDS = 15.0
@@ -67,7 +67,7 @@ class Control:
         return np.hstack([*rhythms, out])
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _watch(
     frames: Records, context: Records, nodes: Records, acts: NDArray[np.bool_], out: Columns
 ) -> None:

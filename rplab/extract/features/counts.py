@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from rplab.extract.features.state import Batch, Columns
 from rplab.extract.frames import BROADCAST, Kind, Records
+from rplab.extract.kernels import kernel
 
 _FULL_FRAME = 127
 _FRAMES, _DIS, _DIO, _DAO, _DATA, _RECEIVED, _LENGTH, _FRAME_SHARE, _BYTE_SHARE, _BROADCAST = range(
@@ -25,7 +25,7 @@ class Counts:
         return out
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _count(frames: Records, context: Records, tallies: Columns, out: Columns) -> None:
     first = 0
     all_frames = all_bytes = 0

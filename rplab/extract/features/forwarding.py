@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
-from rplab.extract.captures.compiled import step
 from rplab.extract.features.state import INFINITE_RANK, Batch, Columns, Record, Table
 from rplab.extract.frames import Kind, Records
+from rplab.extract.kernels import kernel, step
 
 _PACKETS = 16
 _EXCUSED_SECONDS = 10.0
@@ -116,7 +115,7 @@ def _judge(node: Record, now: float, network: Record) -> tuple[float, float, flo
     )
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _watch(
     frames: Records, context: Records, nodes: Records, networks: Records, out: Columns
 ) -> None:

@@ -19,11 +19,10 @@ the MAC repeats frames to wake its neighbours, as ContikiMAC does.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
-from rplab.extract.captures.compiled import step
 from rplab.extract.features.state import INFINITE_RANK, Batch, Record, Table
 from rplab.extract.frames import BROADCAST, RANK_ERROR, Kind, Records
+from rplab.extract.kernels import kernel, step
 
 _LINKS = 12
 _ADVERTS = 8
@@ -242,7 +241,7 @@ def _judge_dio(frame: Record, here: Record, nodes: Records, links: Records, chec
     other.error, other.deficit = min(error, 0.0), deficit
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _watch(
     frames: Records,
     context: Records,

@@ -13,12 +13,11 @@ or it doesn't, and then its DIOs disagree with them. `rank_too_low` joins the tw
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
-from rplab.extract.captures.compiled import step
 from rplab.extract.features.links import Links
 from rplab.extract.features.state import INFINITE_RANK, Batch, Columns, Record, Table
 from rplab.extract.frames import Kind, Records
+from rplab.extract.kernels import kernel, step
 
 # Errors in units at which evidence begins, and at which it is complete.
 _LOW = 0.2, 0.5
@@ -209,7 +208,7 @@ def _write(node: Record, now: float, row: Columns) -> None:
         row[8] = node.low_data
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _watch(
     frames: Records,
     context: Records,

@@ -8,12 +8,11 @@ attacker and go off one gap after the last.
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from rplab.extract.captures.compiled import step
 from rplab.extract.features.state import Batch, Columns, Record, Table
 from rplab.extract.frames import Records
+from rplab.extract.kernels import kernel, step
 
 _STREAK, RATE, ONGOING = range(3)
 
@@ -70,7 +69,7 @@ def _usual_gap(node: Record) -> float:
     return max(longest * (1 + 0.6 / count), 0.01)  # few gaps say little about the longest
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _follow(
     frames: Records,
     context: Records,

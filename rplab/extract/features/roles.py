@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from rplab.extract.features.state import INFINITE_RANK, Batch, Table
 from rplab.extract.frames import DOWN, Kind, Records
+from rplab.extract.kernels import kernel
 
 DEFAULT_UNIT = 256  # RFC 6550's DEFAULT_MIN_HOP_RANK_INCREASE
 _ACK_SECONDS = 0.02
@@ -42,7 +42,7 @@ class Roles:
         _annotate(batch.frames, batch.context, nodes, dodags, self._by_sequence, self._stray_acks)
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _annotate(
     frames: Records,
     context: Records,

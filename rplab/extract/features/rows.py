@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
-from rplab.extract.captures.compiled import step
 from rplab.extract.features import PEERS
 from rplab.extract.features.state import Record, Table
 from rplab.extract.frames import Kind, Records
+from rplab.extract.kernels import kernel, step
 
 PEER_SECONDS = 60
 _PARTNERS = 8  # more than PEERS, since some will have been silent for too long
@@ -53,7 +52,7 @@ def _meet(node: Record, partner: int) -> None:
             break
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _number(
     frames: Records,
     context: Records,

@@ -1,8 +1,7 @@
 """What the feature kernels share: their types, and tables that grow with the network.
 
 Each kernel is one pass over a batch of frames. It keeps what it remembers in a `Table`, and writes
-a row when it reaches the last frame of a window. A kernel calls no compiled function of another
-file, because Numba's cache notices changes only to the file that defines the kernel.
+a row when it reaches the last frame of a window.
 """
 
 from __future__ import annotations

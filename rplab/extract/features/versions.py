@@ -8,12 +8,12 @@ under attack the counter wraps within minutes, and stragglers then look newer th
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
 from rplab.extract.features.rhythm import ONGOING, Rhythm
 from rplab.extract.features.state import Batch, Columns, Table
 from rplab.extract.frames import BROADCAST, Kind, Records
+from rplab.extract.kernels import kernel
 
 _FORGOTTEN_AFTER = 12  # other versions, when its number counts as new again
 _EVIDENCE_SECONDS = 300.0
@@ -71,7 +71,7 @@ class Versions:
         return np.hstack([rhythm, out * (rhythm[:, [ONGOING]] > 0)])
 
 
-@njit(cache=True, boundscheck=True)
+@kernel
 def _watch(
     frames: Records,
     context: Records,

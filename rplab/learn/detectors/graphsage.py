@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch_geometric.nn import DeepGraphInfomax, SAGEConv
 
 from rplab.extract.samples import Samples
 from rplab.learn.detectors.neural import OUTPUTS, NeuralDetector
@@ -12,6 +11,10 @@ from rplab.learn.network import Network, Tensor
 from rplab.learn.strategies.base import Batch
 from rplab.learn.torch_network import TorchNetwork, pick_device
 from rplab.learn.training import Schedule, shuffled_batches, train
+from rplab.startup import sparing
+
+with sparing("pandas", "scipy"):
+    from torch_geometric.nn import DeepGraphInfomax, SAGEConv
 
 _INFOMAX_EPOCHS = 2
 _PEER_LASSO = 4.0  # A node's neighbours are its surroundings, and so must earn their say.

@@ -1,0 +1,68 @@
+"""Reading and writing numbers in a frame's bytes, for all the layers of the decoder.
+
+Each layer is handed a slice that ends with its frame, so no mistake can read another frame's bytes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+
+from rplab.extract.frames import Bytes
+from rplab.extract.kernels import step
+
+Struct: TypeAlias = Any
+"""One element of a structured array. Compiled code reads and writes its fields as attributes."""
+
+wide = cast(Callable[[Any], int], np.int64)
+"""Convert to a signed 64-bit number. Numba turns a mix of signed and unsigned ones into a float."""
+
+
+@step
+def u8(data: Bytes, at: int) -> int:
+    return wide(data[at])
+
+
+@step
+def be16(data: Bytes, at: int) -> int:
+    return u8(data, at) << 8 | u8(data, at + 1)
+
+
+@step
+def le16(data: Bytes, at: int) -> int:
+    return u8(data, at + 1) << 8 | u8(data, at)
+
+
+@step
+def be64(data: Bytes, at: int) -> int:
+    return (
+        be16(data, at) << 48
+        | be16(data, at + 2) << 32
+        | be16(data, at + 4) << 16
+        | be16(data, at + 6)
+    )
+
+
+@step
+def le64(data: Bytes, at: int) -> int:
+    return (
+        le16(data, at + 6) << 48
+        | le16(data, at + 4) << 32
+        | le16(data, at + 2) << 16
+        | le16(data, at)
+    )
+
+
+@step
+def put(data: Bytes, at: int, size: int, value: int) -> None:
+    """Write the low `size` bytes of `value`, most significant first."""
+    for index in range(size):
+        data[at + index] = value >> 8 * (size - 1 - index) & 0xFF
+
+
+@step
+def copy(target: Bytes, to: int, source: Bytes, at: int, size: int) -> None:
+    for index in range(size):
+        target[to + index] = source[at + index]

@@ -1,0 +1,54 @@
+"""What the program saves at its start must change no result, and nothing in a user's Python."""
+
+import subprocess
+import sys
+
+import pytest
+
+from rplab.experiments.extraction import extract
+from rplab.experiments.simulation import simulate
+
+PROGRAM = """
+import sys
+from rplab.cli import main
+try:
+    main()
+finally:
+    print("loaded:", *sys.modules)
+"""
+
+
+def python(code, *words):
+    done = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.rpartition("loaded:")[2].split())
+
+
+def test_extract_starts_neither_pandas_nor_the_compiler(tmp_path):
+    run = simulate(None, tmp_path / "run", attack="hf", nodes=4, duration=120).folder
+    extract(run, tmp_path / "expected.csv")  # compiles, on a first run
+    loaded = python(PROGRAM, "extract", run, "--out", tmp_path / "found.csv")
+    assert "numba" in loaded
+    assert not loaded & {"pandas", "scipy.linalg", "numba.np.arraymath"}
+    assert (tmp_path / "found.csv").read_bytes() == (tmp_path / "expected.csv").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("setting", "spared"),
+    [
+        ("startup.become_the_program()", True),
+        ("", False),
+        ("startup.become_the_program(); registry.Registry('kind', {}).register('mine', 1)", False),
+    ],
+)
+def test_packages_are_spared_only_where_no_user_code_runs(setting, spared):
+    code = f"""
+import importlib.util
+from rplab import registry, startup
+{setting}
+with startup.sparing("pandas"):
+    assert (importlib.util.find_spec("pandas") is None) == {spared}
+    assert importlib.util.find_spec("numpy")
+assert importlib.util.find_spec("pandas")
+"""
+    python(code)
