@@ -1,7 +1,8 @@
 """CSV files as people save them: any separator, a title on top, empty rows, decimal commas.
 
 `find_layout` studies the first lines, `read_batches` reads the cells as text, and `to_numbers`
-turns a column of them into numbers. Files are UTF-8, with or without a byte-order mark.
+turns a column of them into numbers. `read_regular` does both at once, faster, where the cells need
+no repair. Files are UTF-8, with or without a byte-order mark.
 """
 
 from __future__ import annotations
@@ -10,9 +11,10 @@ import codecs
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -26,7 +28,7 @@ from rplab.errors import RplabError
 
 SAMPLE_BYTES = 1 << 16
 BATCH_BYTES = 1 << 22
-ENOUGH_VOTES = 200
+ENOUGH_VOTES = 100
 SEPARATORS = ",;\t|"
 NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|(?i:inf|infinity))$"
 _SPACES = " '\u2019\u00a0\u2009\u202f"
@@ -90,13 +92,14 @@ def layout_of(
         lines.pop()
     starts = np.cumsum([mark, *map(len, lines)]).tolist()
     text = [line.decode("utf-8", "replace") for line in lines]
-    tables = [(separator, _table(text, separator, is_header)) for separator in SEPARATORS]
+    separators = [separator for separator in SEPARATORS if separator.encode() in sample] or [","]
+    tables = [(separator, _table(text, separator, is_header)) for separator in separators]
     separator, rows = max(tables, key=lambda found: sum(len(row[2]) for row in found[1]))
     if not rows:
         problem = "is empty" if not sample[mark:].strip() else otherwise
         raise RplabError(f"{name} {problem}.")
     first_line, next_line, header = rows[0]
-    decimal = _decimal_mark([cell for *_, row in rows for cell in row], separator, name)
+    decimal = _decimal_mark(chain(*(row for *_, row in rows)), separator, name)
     return Layout(name, separator, decimal, _unique(header), starts[first_line], starts[next_line])
 
 
@@ -106,7 +109,7 @@ def _table(
     """The header and the rows as wide as it, each with its first line and the line after it."""
     reader, rows, line = csv.reader(lines, delimiter=separator, skipinitialspace=True), [], 0
     for row in reader:
-        cells = [cell.strip() for cell in row]
+        cells = list(map(str.strip, row))
         if any(cells):
             rows.append((line, reader.line_num, cells))
         line = reader.line_num
@@ -134,13 +137,13 @@ def _is_numeric(cell: str) -> bool:
     return re.fullmatch(r"[+-]?[\d.,]+([eE][+-]?\d+)?", cell) is not None
 
 
-def _decimal_mark(cells: list[str], separator: str, name: str) -> str:
+def _decimal_mark(cells: Iterable[str], separator: str, name: str) -> str:
     """Go by the numbers that can be read only one way, which 1.234 and 1,234 can't."""
     votes: Counter[str] = Counter()
     ambiguous = ""
-    marked = filter(_is_numeric, dict.fromkeys(c for c in cells if "." in c or "," in c))
-    for cell in marked:
-        if votes.total() == ENOUGH_VOTES:
+    marked = (cell for cell in dict.fromkeys(cells) if "." in cell or "," in cell)
+    for cell in filter(_is_numeric, marked):
+        if ENOUGH_VOTES in votes.values():
             break
         as_point = re.match(NUMBER, cell) or re.match(GROUPED["."], cell)
         as_comma = "." not in cell and re.match(NUMBER, cell.replace(",", "."))
@@ -197,35 +200,61 @@ def read_batches(
                     column_types=dict.fromkeys(wanted, pa.string()), include_columns=wanted
                 ),
             ):
-                yield _tidy(batch)
+                trimmed = [pc.utf8_trim_whitespace(column) for column in batch.columns]
+                yield _without_blank_rows(pa.record_batch(trimmed, schema=batch.schema))
         except pa.ArrowInvalid as error:
             if "Empty CSV file" not in str(error):
                 raise RplabError(f"{layout.name}: {ragged[0] if ragged else error}.") from None
 
 
-def _tidy(batch: pa.RecordBatch) -> pa.RecordBatch:
-    names = batch.schema.names
-    cells = [pc.utf8_trim_whitespace(column) for column in batch.columns]
-    batch = pa.record_batch(cells, names=names)
+def read_regular(
+    file: IO[bytes], layout: Layout, columns: Sequence[str], numbers: Collection[str]
+) -> tuple[pa.Table, int] | None:
+    """Read a whole table on all cores, `numbers` as floats, and count the empty rows left out.
+
+    Text isn't trimmed. Returns None for a file that `read_batches` must explain or repair.
+    """
+    types = {name: pa.float64() if name in numbers else pa.string() for name in columns}
+    file.read(layout.data_start)
+    try:
+        table = arrow_csv.read_csv(
+            file,
+            arrow_csv.ReadOptions(column_names=layout.columns),
+            arrow_csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(
+                column_types=types,
+                include_columns=columns,
+                null_values=["", " "],
+                decimal_point=layout.decimal,
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    kept = _without_blank_rows(table)
+    return kept, len(table) - len(kept)
+
+
+def _without_blank_rows(rows: pa.RecordBatch | pa.Table) -> pa.RecordBatch | pa.Table:
     says_nothing = pa.scalar(True)
-    for column, name in zip(cells, names, strict=True):
-        says_nothing = pc.and_(says_nothing, pc.is_in(column, pa.array(["", name])))
-        if not says_nothing.true_count:
-            return batch
-    return batch.filter(pc.invert(says_nothing))
+    for column, name in zip(rows.columns, rows.schema.names, strict=True):
+        if pa.types.is_string(column.type):
+            blank = pc.is_in(pc.utf8_trim_whitespace(column), pa.array(["", name]))
+        else:
+            blank = column.is_null()
+        says_nothing = pc.and_(says_nothing, blank)
+        if not pc.any(says_nothing).as_py():
+            return rows
+    return rows.filter(pc.invert(says_nothing))
 
 
 def to_numbers(cells: pa.Array, layout: Layout) -> NDArray[np.float64]:
     """Read a column of text. Cells that are empty or no number, such as 1.586.4, become NaN."""
-    numbers = None
     if layout.decimal == ".":
         with suppress(pa.ArrowInvalid):
-            numbers = pc.cast(cells, pa.float64())
-    if numbers is None:
-        bare = pc.replace_substring_regex(cells, rf"[^\d+{layout.decimal}-]", "")
-        cells = pc.if_else(pc.match_substring_regex(cells, GROUPED[layout.decimal]), bare, cells)
-        cells = pc.replace_substring(cells, layout.decimal, ".")
-        numbers = pc.if_else(pc.match_substring_regex(cells, NUMBER), cells, "nan").cast(
-            pa.float64()
-        )
-    return np.asarray(numbers.to_numpy(zero_copy_only=False), np.float64)
+            return np.asarray(pc.cast(cells, pa.float64()))
+    distinct = pc.unique(cells)
+    bare = pc.replace_substring_regex(distinct, rf"[^\d+{layout.decimal}-]", "")
+    text = pc.if_else(pc.match_substring_regex(distinct, GROUPED[layout.decimal]), bare, distinct)
+    text = pc.replace_substring(text, layout.decimal, ".")
+    numbers = pc.if_else(pc.match_substring_regex(text, NUMBER), text, "nan").cast(pa.float64())
+    return np.asarray(numbers.take(pc.index_in(cells, distinct)))

@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from rplab.extract.flows.columns import Columns, Numbers
+from rplab.extract.flows.columns import Columns, Numbers, distinct
 from rplab.extract.flows.schema import TCP, UDP
 
 _MICROSECONDS = 1e6
 _IP_HEADER, _UDP_HEADER, _LEAST_TCP_HEADER, _MOST_TCP_HEADER = 20, 8, 20, 60
-_HOUR = 3600
+_HOUR, _DAY = 3600, 86400
+_JULY_2017 = 1498867200, 1501545600
 _DATE = r"\d{4}|\d[/.-]\w+[/.-]\d"  # Without one, as in a spreadsheet's 12:06.8, it would be today.
 _FIRST_WORKING_HOUR = 8
 _HOURS_BEHIND_UTC = 3  # New Brunswick in July
@@ -77,9 +79,27 @@ def _start_times(columns: Columns) -> Numbers:
     the order of day and month where a spreadsheet has swapped them.
     """
     text = columns.text("timestamp")
+    try:
+        text[:1].cast(pa.timestamp("us"))  # A cast is slow to fail on a whole column.
+        seconds = text.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / _MICROSECONDS
+    except pa.ArrowInvalid:
+        codes, spellings = distinct(text)
+        seconds = _spelled_times(pd.Series(spellings))[codes]
+        if (unreadable := np.isnan(seconds) & text.is_valid().to_numpy()).any():
+            row = int(unreadable.argmax())
+            raise columns.refusal("timestamp", row, "which is not a date and time.") from None
+    if columns.find("sourceip") is None:
+        return np.asarray(seconds)
+    original = (seconds >= _JULY_2017[0]) & (seconds < _JULY_2017[1])
+    afternoon = original & (seconds % _DAY < _FIRST_WORKING_HOUR * _HOUR)
+    columns.count("12-hour times moved to the afternoon", afternoon)
+    return np.asarray(seconds + _HOUR * (12 * afternoon + _HOURS_BEHIND_UTC * original))
+
+
+def _spelled_times(text: pd.Series) -> Numbers:
+    """Seconds since 1970 for dates in any spelling, and NaN for other text."""
     times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
-    others = text[times.isna()].dropna()
-    others = others[others.str.contains(_DATE)]
+    others = text[times.isna() & text.str.contains(_DATE)]
     if len(others):
         read = pd.to_datetime(others, format="mixed", dayfirst=True, errors="coerce", utc=True)
         swapped = (read.dt.year == 2017) & (read.dt.day == 7) & read.dt.month.between(3, 6)
@@ -87,15 +107,4 @@ def _start_times(columns: Columns) -> Numbers:
         times = times.dt.as_unit("us").fillna(
             read.mask(swapped, day + (read - read.dt.normalize())).dt.as_unit("us")
         )
-    unreadable = (times.isna() & text.notna()).to_numpy(bool)
-    if unreadable.any():
-        raise columns.refusal(
-            "timestamp", int(unreadable.argmax()), "which is not a date and time."
-        )
-    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(np.float64)
-    if columns.find("sourceip") is None:
-        return np.asarray(seconds)
-    original = ((times.dt.year == 2017) & (times.dt.month == 7)).to_numpy(bool)
-    afternoon = original & (times.dt.hour < _FIRST_WORKING_HOUR).to_numpy(bool)
-    columns.count("12-hour times moved to the afternoon", afternoon)
-    return np.asarray(seconds + _HOUR * (12 * afternoon + _HOURS_BEHIND_UTC * original))
+    return np.asarray((times - pd.Timestamp(0, tz="UTC")).dt.total_seconds(), dtype=np.float64)

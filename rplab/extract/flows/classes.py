@@ -3,9 +3,9 @@
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from rplab.extract.flows.columns import Columns
+from rplab.extract.flows.columns import Columns, distinct
 from rplab.extract.flows.layouts import Layout
 from rplab.extract.flows.schema import BENIGN, class_name
 
@@ -17,14 +17,14 @@ _UNNAMED_ATTACK = "attack"
 
 def read_classes(columns: Columns, layout: Layout, attempted: Attempted) -> dict[str, Any]:
     """Return the two columns. Both are missing where a row has no label."""
-    codes, spellings = pd.factorize(columns.text(layout.class_key).fillna(""))
-    names = np.array([class_name(spelling) for spelling in spellings], dtype=object)
+    codes, spellings = distinct(columns.text(layout.class_key))
+    names = np.array([*map(class_name, spellings), BENIGN, _UNNAMED_ATTACK], dtype=object)
+    benign, unnamed = len(spellings), len(spellings) + 1
     only_tried = np.array([name.endswith("-attempted") for name in names], dtype=bool)
     columns.count(f"attempted attacks counted as {attempted}", only_tried[codes])
     if attempted == "benign":
         names[only_tried] = BENIGN
     label = np.select([names == "", names == BENIGN], [np.nan, 0.0], 1.0)[codes]
-    attack = names[codes]
     if layout.flag_key and columns.find(layout.flag_key):
         flag = np.where(only_tried[codes], label, columns.numbers(layout.flag_key))
         flagged = ~np.isnan(flag)
@@ -33,8 +33,7 @@ def read_classes(columns: Columns, layout: Layout, attempted: Attempted) -> dict
                 layout.flag_key, int(unknown.argmax()), "which is neither 0 nor 1."
             )
         columns.count("classes overruled by the 0/1 label", flag == 1 - label)
-        attack[flag == 0] = BENIGN
-        attack[(flag == 1) & (label != 1)] = _UNNAMED_ATTACK
+        codes = np.select([flag == 0, (flag == 1) & (label != 1)], [benign, unnamed], codes)
         label = np.where(flagged, flag, label)
-    attack[np.isnan(label)] = None
-    return {"label": label, "attack": attack}
+    attack = pa.array([name or None for name in names], pa.string()).take(codes)
+    return {"label": label, "attack": pa.chunked_array([attack])}

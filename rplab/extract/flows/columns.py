@@ -4,7 +4,6 @@ import re
 from collections import Counter
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 from pyarrow import compute
@@ -14,28 +13,58 @@ from rplab.extract.delimited import plain_name
 from rplab.extract.flows.files import Source
 
 Numbers = NDArray[np.float64]
+#: A column on its way into a table: floats with NaN for what is missing, or text with nulls.
+Cells = Numbers | pa.ChunkedArray
 
 _PLACEHOLDERS = ("", "-", "'-", "nan", "na", "n/a", "#n/a", "null")
 _BLANKS = pa.array(_PLACEHOLDERS)
+_NO_TEXT = pa.scalar(None, pa.string())
+_EMPTY = pa.scalar("")
+_NO_CELLS = pa.chunked_array([], pa.string())
 _GLANCE = 4096
+_MAY_BE_HEX = {"sport", "dsport"}
 _REGROUPED = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
+
+
+def distinct(cells: pa.ChunkedArray) -> tuple[NDArray[np.int32], list[str]]:
+    """Return the number of each cell's text, and the texts. A null counts as ""."""
+    coded = cells.dictionary_encode("encode").combine_chunks()
+    return coded.indices.to_numpy(), [text or "" for text in coded.dictionary.to_pylist()]
+
+
+def _is_numeric(cells: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
 
 
 class Columns:
     """The cells of a `Source`, looked up by key: a column's `plain_name`, such as `flowbytess`."""
 
-    def __init__(self, source: Source, cells: pa.Table) -> None:
-        self.source, self._cells = source, cells
+    def __init__(self, source: Source) -> None:
+        self.source = source
         self.names: dict[str, str] = {}
         for name in source.columns:
             self.names.setdefault(plain_name(name), name)
         self.repairs: Counter[str] = Counter()
-        #: The names of the columns that have been looked at.
-        self.used: set[str] = set()
+        self._cells: dict[str, pa.ChunkedArray] = {}
+        self._rows = 0
+        self._texts: dict[str, pa.ChunkedArray] = {}
         self._numbers: dict[str, Numbers] = {}
 
+    def load(self) -> int:
+        """Parse the columns that have been asked for so far, and count the rows left out.
+
+        Until then every column is empty. So a conversion runs twice: to say what it needs, and on
+        the data.
+        """
+        keys = [key for key in self.names if key in self._texts or key in self._numbers]
+        numbers = {self.names[key] for key in self._numbers.keys() - self._texts - _MAY_BE_HEX}
+        table, empty_rows = self.source.read([self.names[key] for key in keys], numbers)
+        self._cells, self._rows = dict(zip(keys, table.columns, strict=True)), len(table)
+        self._texts, self._numbers = {}, {}
+        return empty_rows
+
     def __len__(self) -> int:
-        return len(self._cells)
+        return self._rows
 
     def find(self, *keys: str) -> str | None:
         """Return the first of several spellings of a column that the file has."""
@@ -43,15 +72,20 @@ class Columns:
 
     def count(self, repair: str, affected: NDArray[np.bool_]) -> None:
         """Record how many cells needed a repair."""
-        if affected.any():
-            self.repairs[repair] += int(affected.sum())
+        if cells := int(np.count_nonzero(affected)):
+            self.repairs[repair] += cells
 
-    def text(self, *keys: str) -> pd.Series:
-        """Return a column as trimmed text, missing where blank or where the file lacks it."""
+    def text(self, *keys: str) -> pa.ChunkedArray:
+        """Return a column as trimmed text, null where blank or where the file lacks it."""
         key = self.find(*keys)
-        cells = pa.nulls(len(self), pa.string()) if key is None else self._text(key)
-        cells = compute.if_else(compute.equal(cells, ""), None, cells)
-        return pd.Series(pd.arrays.ArrowStringArray(cells))
+        if key is None:
+            return pa.chunked_array([pa.nulls(len(self), pa.string())])
+        if key not in self._texts:
+            cells = compute.utf8_trim_whitespace(self._column(key).cast(pa.string()))
+            if compute.any(blank := compute.equal(cells, _EMPTY)).as_py():
+                cells = compute.if_else(blank, _NO_TEXT, cells)
+            self._texts[key] = cells
+        return self._texts[key]
 
     def numbers(self, *keys: str) -> Numbers:
         """Return a column as finite numbers, NaN where blank or where the file lacks it."""
@@ -59,13 +93,12 @@ class Columns:
         if key is None:
             return np.full(len(self), np.nan)
         if key not in self._numbers:
-            values = self._parse(key)
-            if np.isnan(values).any():
-                values = self._explain_gaps(key, values.copy())
-            infinite = np.isinf(values)
-            self.count("blank or NaN numbers left missing", np.isnan(values))
-            self.count("infinite numbers made missing", infinite)
-            self._numbers[key] = np.where(infinite, np.nan, values) if infinite.any() else values
+            values = self._parse(key) if len(self) else np.empty(0)
+            if not np.isfinite(values).all():
+                self.count("blank or NaN numbers left missing", np.isnan(values))
+                self.count("infinite numbers made missing", np.isinf(values))
+                values = np.where(np.isinf(values), np.nan, values)
+            self._numbers[key] = values
         return self._numbers[key]
 
     def amounts(self, *keys: str) -> Numbers:
@@ -84,6 +117,8 @@ class Columns:
     def holds_text(self, key: str) -> bool:
         """Tell whether a column of unknown meaning is text: its first filled cells mostly are."""
         column = self._column(key)
+        if _is_numeric(column):
+            return False
         for start in range(0, len(column), _GLANCE):
             cells = column[start : start + _GLANCE].cast(pa.string()).drop_null()
             cells = cells.filter(compute.invert(compute.is_in(compute.utf8_lower(cells), _BLANKS)))
@@ -93,31 +128,27 @@ class Columns:
 
     def refusal(self, key: str, row: int, problem: str) -> RplabError:
         """Describe a cell that can't be read."""
-        cell = str(self._column(key)[row])[:60]
+        cell = str(self._column(key)[row].cast(pa.string())).strip()[:60]
         return RplabError(
             f"{self.source.name}, data row {row + 1}: {self.names[key].strip()!r} holds {cell!r}, "
             f"{problem}"
         )
 
     def _column(self, key: str) -> pa.ChunkedArray:
-        self.used.add(self.names[key])
-        return self._cells[self.names[key]]
-
-    def _text(self, key: str) -> pa.ChunkedArray:
-        return compute.utf8_trim_whitespace(self._column(key).cast(pa.string())).fill_null("")
+        return self._cells[key] if self._cells else _NO_CELLS
 
     def _parse(self, key: str) -> Numbers:
-        cells = self._column(key)
-        if pa.types.is_string(cells.type):
-            return self.source.to_numbers(cells)
-        if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
-            return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy())
-        return self.source.to_numbers(self._text(key))
+        if _is_numeric(cells := self._column(key)):
+            values = np.asarray(cells.to_numpy(), dtype=np.float64)
+            self._cells[key] = pa.chunked_array([values])  # Frees the parsed pieces.
+            return values
+        values = self.source.to_numbers(self.text(key))
+        return self._explain_gaps(key, values.copy()) if np.isnan(values).any() else values
 
     def _explain_gaps(self, key: str, values: Numbers) -> Numbers:
         """Accept placeholders and hexadecimal among the cells that gave no number, and no more."""
         rows = np.flatnonzero(np.isnan(values))
-        codes, spellings = pd.factorize(self._text(key).take(rows).to_pandas().str.lower())
+        codes, spellings = distinct(compute.utf8_lower(self.text(key).take(rows)))
         meanings = np.full(len(spellings), np.nan)
         for code, cell in enumerate(spellings):
             if re.fullmatch("0x[0-9a-f]{1,12}", cell):

@@ -4,7 +4,7 @@ import codecs
 import re
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial, reduce
@@ -32,8 +32,11 @@ class Source(Protocol):
     name: str
     columns: Sequence[str]
 
-    def read(self, columns: Sequence[str]) -> tuple[pa.Table, int]:
-        """Return these columns of the rows that say something, and how many rows didn't."""
+    def read(self, columns: Sequence[str], numbers: Collection[str]) -> tuple[pa.Table, int]:
+        """Return these columns of the rows that say something, and how many rows didn't.
+
+        Those among `numbers` may come as numbers already, or else as text.
+        """
 
     def to_numbers(self, cells: pa.ChunkedArray) -> NDArray[np.float64]:
         """Read a column of text as the file spells numbers. Any other cell becomes NaN."""
@@ -55,7 +58,7 @@ def find_files(path: Path) -> list[Path]:
 def open_sources(path: Path) -> Iterator[Source]:
     """Yield the table in a file, or each table in an archive."""
     if path.suffix.lower() != ".zip":
-        yield _source(str(path), lambda: path.open("rb"))
+        yield _source(str(path), partial(pa.OSFile, bytes(path)))
         return
     with _blaming(str(path)), zipfile.ZipFile(path) as archive:
         members = [name for name in archive.namelist() if _is_wanted(PurePath(name))]
@@ -112,7 +115,12 @@ class _Csv:
         packed = self.name.lower().endswith(".gz")
         return pa.input_stream(self._opener(), compression="gzip" if packed else None)
 
-    def read(self, columns: Sequence[str]) -> tuple[pa.Table, int]:
+    def read(self, columns: Sequence[str], numbers: Collection[str]) -> tuple[pa.Table, int]:
+        with _blaming(self.name), self._open() as file:
+            regular = delimited.read_regular(file, self._layout, columns, numbers)
+        return regular or self._read_as_text(columns)
+
+    def _read_as_text(self, columns: Sequence[str]) -> tuple[pa.Table, int]:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")
         line_ends, last = 0, "\n"
 
@@ -141,7 +149,7 @@ class _Parquet:
             self.columns: Sequence[str] = parquet.read_schema(file).names
         self._layout = delimited.Layout(name, ",", ".", (), 0, 0)
 
-    def read(self, columns: Sequence[str]) -> tuple[pa.Table, int]:
+    def read(self, columns: Sequence[str], numbers: Collection[str]) -> tuple[pa.Table, int]:
         with _blaming(self.name), self._opener() as file:
             table = parquet.ParquetFile(file).read(columns)
         kept = table.filter(reduce(compute.or_, map(compute.is_valid, table.columns)))

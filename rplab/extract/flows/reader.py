@@ -2,16 +2,19 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pandas.api.extensions import ExtensionArray
+from pyarrow import compute
 
 from rplab.errors import RplabError
 from rplab.extract.delimited import plain_name
 from rplab.extract.flows.classes import Attempted, read_classes
-from rplab.extract.flows.columns import Columns, Numbers
+from rplab.extract.flows.columns import Cells, Columns, Numbers
 from rplab.extract.flows.files import Source, find_files, open_sources
 from rplab.extract.flows.layouts import TEXT_KEYS, Layout, recognise
 from rplab.extract.flows.schema import SCHEMA
@@ -71,51 +74,43 @@ def read_flows(
             files.append(file)
     if not any(file.rows for file in files):
         raise RplabError(f"No flows in {', '.join(map(str, given)) or 'an empty list of files'}.")
-    whole = pd.concat([table for table in tables if len(table)], ignore_index=True)
-    del tables, table
-    for name in whole.columns[len(SCHEMA) :]:
-        whole[name] = _plainest_type(whole[name])
+    tables = [table for table in tables if len(table["layout"])]
+    sizes = [len(table["layout"]) for table in tables]
+    whole = {
+        name: _joined(name, [table.pop(name, None) for table in tables], sizes)
+        for name in dict.fromkeys(chain(SCHEMA, *tables))
+    }
     progress("Reading flow files", len(found), len(found))
-    return Flows(whole, tuple(files))
+    return Flows(pd.DataFrame(whole, copy=False), tuple(files))
 
 
 def _read(
     source: Source, own: bool | Collection[str], attempted: Attempted, spellings: dict[str, str]
-) -> tuple[pd.DataFrame, FlowFile]:
+) -> tuple[dict[str, Cells], FlowFile]:
     """Read one table. `spellings` keeps the first name seen for each own column."""
-    layout = recognise(source.name, source.columns)
+    layout, columns = recognise(source.name, source.columns), Columns(source)
+    own_names = {}
+    for key in _own_keys(columns, layout, own):
+        name = ("own_" if key in _SCHEMA_KEYS else "") + columns.names[key].strip()
+        own_names[key] = spellings.setdefault(plain_name(name), name)
 
-    def convert(columns: Columns) -> dict[str, pd.Series]:
-        table = _common_columns(columns, layout, attempted)
-        for key in _own_keys(columns, layout, own):
-            name = ("own_" if key in _SCHEMA_KEYS else "") + columns.names[key].strip()
+    def convert() -> dict[str, Cells]:
+        table = {"layout": pa.chunked_array([pa.repeat(layout.name, len(columns))])}
+        table |= layout.convert(columns) | read_classes(columns, layout, attempted)
+        for key, name in own_names.items():
             is_text = key.removeprefix("own") in TEXT_KEYS or columns.holds_text(key)
-            cells = columns.text(key) if is_text else pd.Series(columns.numbers(key), copy=False)
-            table[spellings.setdefault(plain_name(name), name)] = cells
+            table[name] = columns.text(key) if is_text else columns.numbers(key)
         return table
 
-    # A dry run on no rows tells which columns are needed, and only those are parsed.
-    trial = Columns(source, pa.table({name: pa.array([], pa.string()) for name in source.columns}))
-    convert(trial)
-    cells, empty_rows = source.read([name for name in source.columns if name in trial.used])
-    columns = Columns(source, cells)
-    table = pd.DataFrame(convert(columns), copy=False)
-    has_addresses = bool((table["src"].notna() & table["dst"].notna()).any())
-    return table, FlowFile(
-        source.name, layout.name, len(table), empty_rows, dict(columns.repairs), has_addresses
+    convert()
+    empty_rows = columns.load()
+    table = convert()
+    has_addresses = "src" in table and bool(
+        compute.any(compute.and_(table["src"].is_valid(), table["dst"].is_valid())).as_py()
     )
-
-
-def _common_columns(columns: Columns, layout: Layout, attempted: Attempted) -> dict[str, pd.Series]:
-    values = {"layout": layout.name} | layout.convert(columns)
-    values |= read_classes(columns, layout, attempted)
-    table = {}
-    for name, (kind, _) in SCHEMA.items():
-        column = values.get(name, np.full(len(columns), np.nan))
-        if kind.startswith("Int"):
-            column = _integers(column, kind)
-        table[name] = pd.Series(column, index=pd.RangeIndex(len(columns)), dtype=kind)
-    return table
+    return table, FlowFile(
+        source.name, layout.name, len(columns), empty_rows, dict(columns.repairs), has_addresses
+    )
 
 
 def _own_keys(columns: Columns, layout: Layout, own: bool | Collection[str]) -> list[str]:
@@ -128,16 +123,30 @@ def _own_keys(columns: Columns, layout: Layout, own: bool | Collection[str]) -> 
     return [key for key in keys if key in wanted]
 
 
-def _plainest_type(column: pd.Series) -> pd.Series:
-    """Make `80.0` and `80` alike, and a column that is text in any file text in all."""
-    if column.dtype != np.float64:
-        return column.astype("string")
-    whole = _integers(column.to_numpy(), "Int64")
-    is_whole = np.array_equal(whole.to_numpy(np.float64, na_value=np.nan), column, equal_nan=True)
-    return pd.Series(whole) if is_whole else column
+def _joined(name: str, parts: list[Cells | None], sizes: list[int]) -> Numbers | ExtensionArray:
+    """Make one column of each file's part, which is None where a file lacks it.
 
-
-def _integers(values: Numbers, kind: str) -> pd.arrays.IntegerArray:
+    An own column is text if it is in any file, and otherwise of integers if all its values are.
+    """
+    kind = SCHEMA[name][0] if name in SCHEMA else None
+    filled = [np.full(n, np.nan) if p is None else p for p, n in zip(parts, sizes, strict=True)]
+    if kind == "string" or any(isinstance(part, pa.ChunkedArray) for part in parts):
+        chunks = [
+            chunk.cast(pa.large_string())
+            for part in filled
+            for chunk in (
+                [pa.array(part, from_pandas=True)] if isinstance(part, np.ndarray) else part.chunks
+            )
+        ]
+        return pd.arrays.ArrowStringArray(pa.chunked_array(chunks, pa.large_string()))
+    values = np.concatenate(filled) if len(filled) > 1 else np.require(filled[0], requirements="W")
+    if kind == "float64":
+        return values
+    whole = np.rint(values)
+    if kind is None and ((whole < values) | (whole > values)).any():
+        return values
     missing = ~(np.abs(values) <= _LARGEST_EXACT_INTEGER)
-    whole = np.where(missing, 0, np.rint(values)).astype(kind.lower())
-    return pd.arrays.IntegerArray(whole, missing)
+    if kind is None and not np.isnan(values[missing]).all():
+        return values
+    whole[missing] = 0
+    return pd.arrays.IntegerArray(whole.astype((kind or "Int64").lower()), missing)

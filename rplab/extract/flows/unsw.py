@@ -3,9 +3,8 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from rplab.extract.flows.columns import Columns, Numbers
+from rplab.extract.flows.columns import Columns, Numbers, distinct
 from rplab.extract.flows.schema import PROTOCOL_NUMBERS
 
 _MILLISECONDS = 1e3
@@ -47,6 +46,6 @@ def convert_netflow(columns: Columns) -> dict[str, Any]:
 
 
 def _protocol_numbers(columns: Columns) -> Numbers:
-    codes, names = pd.factorize(columns.text("proto").fillna(""))
+    codes, names = distinct(columns.text("proto"))
     numbers = np.array([PROTOCOL_NUMBERS.get(name.lower(), np.nan) for name in names], dtype=float)
     return np.asarray(numbers[codes])

@@ -167,6 +167,28 @@ def test_empty_rows_and_repeated_headers_are_dropped_and_counted(read):
     assert (flows.files[0].rows, flows.files[0].empty_rows) == (2, 5)
 
 
+def test_regular_files_and_those_read_as_text_give_the_same_table(read):
+    changes = [{"dsport": "0xc0a8", "ct_ftp_cmd": " "}, {"Sload": "Infinity", "srcip": " a "}, {}]
+    content = text(RAW_UNSW_COLUMNS, UNSW, *changes) + "," * 48 + "\n\n"
+    regular, as_text = read(content, own=True), read(content + "  \n", own=True)
+    pd.testing.assert_frame_equal(regular.table, as_text.table)
+    assert regular.files[0].repairs == as_text.files[0].repairs
+    assert (regular.files[0].empty_rows, as_text.files[0].empty_rows) == (2, 3)
+
+
+def test_line_breaks_within_cells_survive_the_parsers_blocks(read):
+    row = text(NETFLOW, NETFLOW).splitlines()[1]
+    note = "\n".join([row] * 20)  # Each of its lines would pass for a flow.
+    table = read(text(NETFLOW, NETFLOW, *[{"Attack": f'"{note}"'}] * 2000), own=True).table
+    assert table["own_Attack"].tolist() == [note] * 2000
+
+
+def test_the_table_can_be_edited(read):
+    table = read(text(CIC85, CIC, {"Flow Bytes/s": 0.5}), own=True).table
+    table.loc[0, ["time", "Flow Bytes/s"]] = 2.5
+    assert table.loc[0, "Flow Bytes/s"] == 2.5
+
+
 def test_the_original_times_are_day_first_local_and_on_a_12_hour_clock(read):
     spelled = {
         "6/7/2017 10:40": "2017-07-06 13:40",
