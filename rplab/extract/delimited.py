@@ -220,7 +220,9 @@ def read_regular(
         table = arrow_csv.read_csv(
             file,
             arrow_csv.ReadOptions(column_names=layout.columns),
-            arrow_csv.ParseOptions(delimiter=layout.separator, ignore_empty_lines=False),
+            arrow_csv.ParseOptions(
+                delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
+            ),
             arrow_csv.ConvertOptions(
                 column_types=types,
                 include_columns=columns,
