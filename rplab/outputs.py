@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import Any
 
 from rplab import __version__
-from rplab.errors import RplabError, check_format
+from rplab.cache import checksum
+from rplab.errors import RplabError, check_format, listed
 
 PROVENANCE = "provenance.json"
 FORMAT = 1
+_EDITABLE = (".csv", ".tex", ".html", ".png", ".pdf")
+"""Files that people retouch. Their checksums are recorded, so that a repeat can spare them."""
 
 
 def _make_parent(path: Path) -> None:
@@ -83,10 +86,17 @@ def holds(folder: Path, kind: str, settings: Mapping[str, Any]) -> bool:
     )
 
 
+def _edited(folder: Path) -> list[str]:
+    """The files of an output that have been changed since rplab wrote them."""
+    written = (read_provenance(folder) or {}).get("sha256", {})
+    present = (name for name in written if (folder / name).is_file())
+    return [name for name in present if checksum(folder / name) != written[name]]
+
+
 def _is_free(folder: Path, kind: str, settings: Mapping[str, Any]) -> bool:
-    if not folder.exists():
-        return True
-    return folder.is_dir() and (not any(folder.iterdir()) or holds(folder, kind, settings))
+    if not folder.is_dir():
+        return not folder.exists()
+    return not any(folder.iterdir()) or (holds(folder, kind, settings) and not _edited(folder))
 
 
 def default_folder(base: Path, kind: str, settings: Mapping[str, Any]) -> Path:
@@ -102,6 +112,8 @@ def check_folder(folder: Path, kind: str, settings: Mapping[str, Any], force: bo
     if not force and not _is_free(folder, kind, settings):
         record = read_provenance(folder)
         content = f"the output of another {record['kind']}" if record else "other files"
+        if holds(folder, kind, settings):
+            content = f"your changes to {listed(_edited(folder), 3)}"
         raise RplabError(f"{folder} already holds {content}. Choose another, or pass --force.")
 
 
@@ -112,24 +124,63 @@ def atomic_folder(
     """Yield a temporary folder whose files move into ``folder`` if the block succeeds.
 
     The refusal comes on entry, so do the work inside the block. ``settings`` (JSON values) say what
-    was asked for: asking again refreshes the folder. They are saved in ``provenance.json`` with the
-    list of files, and only those files are ever deleted, even with ``force``.
+    was asked for: asking again refreshes the folder, unless it has been edited. They are saved in
+    ``provenance.json`` with the list of files, and not even ``force`` deletes any others.
     """
     check_folder(folder, kind, settings, force)
-    staged = _staging(folder.resolve())
-    staged.mkdir()
-    try:
+    with _staged_folder(folder.resolve()) as staged:
         yield staged
-        record = {"format": FORMAT, "kind": kind, "rplab": __version__, "settings": settings}
-        text = json.dumps({**record, "files": _files(staged)}, indent=2)
-        (staged / PROVENANCE).write_text(text + "\n", encoding="utf-8")
+        _record(staged, _new_record(kind, settings))
         if folder.exists():
             check_folder(folder, kind, settings, force)
             _merge(staged, folder)
         else:
             staged.rename(folder.resolve())
+
+
+@contextmanager
+def added_to(folder: Path, kind: str, force: bool = False) -> Iterator[Path]:
+    """Yield a temporary folder whose files join those of ``folder``, and its provenance.
+
+    Without ``force``, they replace only what rplab wrote and nobody has edited. A folder without
+    provenance gets one of this ``kind``.
+    """
+    with _staged_folder(folder / kind) as staged:
+        yield staged
+        record = read_provenance(folder)
+        ours = set(record["files"]).difference(_edited(folder)) | {PROVENANCE} if record else set()
+        _record(staged, record or _new_record(kind, {}))
+        for name in () if force else sorted(set(_files(staged)) - ours):
+            if (folder / name).exists() and not filecmp.cmp(staged / name, folder / name, False):
+                raise RplabError(
+                    f"{folder / name} isn't as rplab wrote it, and would be replaced. "
+                    "Name another folder with --out, or pass --force."
+                )
+        _merge(staged, folder)
+
+
+@contextmanager
+def _staged_folder(beside: Path) -> Iterator[Path]:
+    staged = _staging(beside)
+    staged.mkdir()
+    try:
+        yield staged
     finally:
         shutil.rmtree(staged, ignore_errors=True)
+
+
+def _new_record(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {"format": FORMAT, "kind": kind, "rplab": __version__, "settings": settings, "files": []}
+
+
+def _record(staged: Path, record: Mapping[str, Any]) -> None:
+    """Write the provenance, with the staged files added to those that it lists."""
+    names = _files(staged)
+    sums = {name: checksum(staged / name) for name in names if name.endswith(_EDITABLE)}
+    record = {**record, "files": sorted({*record["files"], *names})}
+    if sums:
+        record["sha256"] = record.get("sha256", {}) | sums
+    (staged / PROVENANCE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
 def _files(folder: Path) -> list[str]:
@@ -137,12 +188,10 @@ def _files(folder: Path) -> list[str]:
 
 
 def _merge(staged: Path, folder: Path) -> None:
-    """Move the staged files in, provenance last, and drop what only the earlier output had."""
-    earlier = read_provenance(folder)
-    names = sorted(_files(staged), key=lambda name: name == PROVENANCE)
-    for name in names:
+    """Move the staged files in, provenance last, and drop what only the earlier one lists."""
+    earlier, later = ((read_provenance(place) or {}).get("files", ()) for place in (folder, staged))
+    for name in sorted(_files(staged), key=lambda name: name == PROVENANCE):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (staged / name).replace(folder / name)
-    if earlier:
-        for name in set(earlier["files"]).intersection(_files(folder)).difference(names):
-            (folder / name).unlink()
+    for name in set(earlier).intersection(_files(folder)).difference(later):
+        (folder / name).unlink()

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from rplab.errors import RplabError
-from rplab.outputs import atomic_file, atomic_folder, default_folder, read_provenance
+from rplab.outputs import added_to, atomic_file, atomic_folder, default_folder, read_provenance
 from rplab.tables import write_table
 
 
@@ -96,3 +96,41 @@ def test_a_terminated_command_leaves_nothing(tmp_path):
         process.terminate()
     assert process.returncode == 130
     assert not list(tmp_path.iterdir())
+
+
+def test_an_edited_table_is_replaced_only_when_asked(tmp_path):
+    folder = tmp_path / "out"
+    fill(folder, {}, ["table.tex", "results.csv"])
+    (folder / "table.tex").write_text("mine")
+    with pytest.raises(RplabError, match=r"your changes to table\.tex\. "):
+        fill(folder, {}, ["table.tex", "results.csv"])
+    assert default_folder(folder, "study", {}) == tmp_path / "out-2"
+    assert (folder / "table.tex").read_text() == "mine"
+    fill(folder, {}, ["table.tex"], force=True)
+    assert (folder / "table.tex").read_text() == "{}"
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_added_files_replace_only_our_own_unedited_ones(tmp_path, recorded):
+    def add(text, force=False):
+        with added_to(tmp_path, "report", force) as staged:
+            (staged / "page.html").write_text(text)
+            (staged / "table.tex").write_text(text)
+
+    def texts():
+        return [(tmp_path / name).read_text() for name in ("page.html", "table.tex", "results.csv")]
+
+    fill(tmp_path, {}, ["results.csv"])
+    if not recorded:
+        (tmp_path / "provenance.json").unlink()
+    (tmp_path / "results.csv").write_text("filtered")
+    add("one")
+    add("two")
+    (tmp_path / "table.tex").write_text("mine")
+    with pytest.raises(RplabError, match=r"table\.tex isn't as rplab wrote it"):
+        add("three")
+    assert texts() == ["two", "mine", "filtered"]
+    add("three", force=True)
+    assert texts() == ["three", "three", "filtered"]
+    assert read_provenance(tmp_path)["kind"] == ("study" if recorded else "report")
+    assert len(list(tmp_path.iterdir())) == 4

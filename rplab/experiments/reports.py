@@ -4,8 +4,8 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from rplab.errors import RplabError
-from rplab.experiments.report import Report, write_report
-from rplab.outputs import atomic_folder, read_provenance
+from rplab.experiments.report import Report, page_folder, write_report
+from rplab.outputs import read_provenance
 from rplab.progress import Progress, quiet
 from rplab.simulations.runs import is_run
 
@@ -47,9 +47,6 @@ def redraw(
         raise RplabError(
             f"The results in {folder} aren't as the study wrote them ({error!r}). Run it again."
         ) from error
-    if out is None or Path(out).resolve() == folder.resolve():
-        write_report(report, folder)
-    else:
-        with atomic_folder(Path(out), "report", {"of": str(folder.resolve())}, force) as staged:
-            write_report(report, staged)
+    with page_folder(folder, out, force) as staged:
+        write_report(report, staged)
     return report

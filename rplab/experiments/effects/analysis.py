@@ -66,7 +66,7 @@ def measure_effect(
     if pair.benign is not None:
         benign = read_trace(pair.benign, period.start, period.stop)
         same_start = pair.caveat is None
-        spread = chance_spread(subject.scenario, period, same_start=same_start, progress=progress)
+        spread = chance_spread(subject, period, same_start=same_start, progress=progress)
         values = compare(values["attacked"], measure_period(benign, period), spread)
     engine = _engine_name(subject)
     return Effect(subject.name, subject.scenario, engine, period, trace, benign, values, caveats)

@@ -6,20 +6,23 @@ node sends a few harmless frames instead. They always run on the embedded engine
 """
 
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 from rplab.experiments.effects.measures import Period, measure_period
 from rplab.experiments.effects.trace import read_trace
-from rplab.progress import Progress
+from rplab.experiments.parallel import map_jobs
+from rplab.progress import Progress, start_stage
 from rplab.simulations.attacks.actions import Inject
 from rplab.simulations.embedded import engine
 from rplab.simulations.runs import CAPTURE_FILE, Run
 from rplab.simulations.scenario import Attacker, Scenario
 
 PLACEBOS = 8
-STAGE = "Placebo runs"
+PARALLEL_BYTES = 4_000_000
+"""For a smaller capture, starting workers takes longer than they save."""
 
 
 def placebo(scenario: Scenario, period: Period, copies: int) -> Scenario:
@@ -38,24 +41,32 @@ def placebo(scenario: Scenario, period: Period, copies: int) -> Scenario:
 
 
 def chance_spread(
-    scenario: Scenario, period: Period, *, same_start: bool, progress: Progress
+    run: Run, period: Period, *, same_start: bool, progress: Progress
 ) -> "pd.Series[float]":
     """Return each measure's standard deviation over placebo runs.
 
     Unless the runs to be compared had the `same_start`, the placebos get different seeds too.
     """
+    scenario = run.scenario
     events = tuple(event for event in scenario.events if event.time < period.stop)
     shortened = {"duration": period.stop, "events": events, "sniffers": (), "mac": "csma"}
-    rows = []
-    with tempfile.TemporaryDirectory(prefix="rplab-") as scratch:
-        for number in range(PLACEBOS):
-            progress(STAGE, number, PLACEBOS)
-            seed = scenario.seed if same_start else number
-            twin = placebo(scenario, period, number + 1).model_copy(
-                update=shortened | {"seed": seed}
-            )
-            run = Run(Path(scratch), Path(scratch, CAPTURE_FILE), twin)
-            engine.run(twin, run.capture)
-            rows.append(measure_period(read_trace(run, period.start, period.stop), period))
-    progress(STAGE, PLACEBOS, PLACEBOS)
+    twins = [
+        placebo(scenario, period, number + 1).model_copy(
+            update=shortened | {"seed": scenario.seed if same_start else number}
+        )
+        for number in range(PLACEBOS)
+    ]
+    rows = map_jobs(
+        partial(_measure, period),
+        twins,
+        done=start_stage(progress, "Placebo runs", PLACEBOS),
+        jobs=None if run.capture.stat().st_size > PARALLEL_BYTES else 1,
+    )
     return pd.DataFrame(rows).std()
+
+
+def _measure(period: Period, scenario: Scenario) -> "pd.Series[float]":
+    with tempfile.TemporaryDirectory(prefix="rplab-") as scratch:
+        run = Run(Path(scratch), Path(scratch, CAPTURE_FILE), scenario)
+        engine.run(scenario, run.capture)
+        return measure_period(read_trace(run, period.start, period.stop), period)

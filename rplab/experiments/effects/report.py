@@ -1,23 +1,21 @@
 """A run's page and summary: did the attack work, and what did it do?"""
 
 import json
-import os
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rplab.errors import RplabError
 from rplab.experiments.effects import figures
 from rplab.experiments.effects.analysis import Effect, measure_effect
 from rplab.experiments.effects.chance import PLACEBOS
 from rplab.experiments.effects.measures import DEVIATIONS, MEASURES, Measure
 from rplab.experiments.effects.trace import CONTROL, RECEIVE_MILLIWATTS, SEND_MILLIWATTS
-from rplab.experiments.report import Report, Section, Table, write_report
+from rplab.experiments.report import Report, Section, Table, page_folder, write_report
 from rplab.experiments.simulation import describe
-from rplab.outputs import atomic_file
 from rplab.progress import Progress, quiet
+from rplab.simulations.runs import load_run
 
 SUMMARY_FILE = "effect.json"
 FORMAT = 1
@@ -56,20 +54,15 @@ def report_run(
         run: A run folder.
         out: Where to write; by default into the run folder.
         baseline: A benign run of the same network, to compare with instead of a simulated one.
-        force: Replace a report.html that isn't a run's page.
+        force: Replace files that rplab didn't write, or that were edited since.
         progress: Told how far the benign run's simulation is.
     """
-    folder = Path(out or run)
-    if (folder / "report.html").exists() and not (force or (folder / SUMMARY_FILE).exists()):
-        raise RplabError(f"{folder} holds another report.html. Choose another, or pass --force.")
-    if folder.is_dir() and not os.access(folder, os.W_OK):
-        raise RplabError(f"{folder} is read-only. Name another folder with --out.")
-    effect = measure_effect(run, baseline=baseline, progress=progress)
-    report = draw(effect)
-    with atomic_file(folder / SUMMARY_FILE, force=True) as staged:
+    with page_folder(load_run(run).folder, out, force) as staged:
+        effect = measure_effect(run, baseline=baseline, progress=progress)
+        report = draw(effect)
         text = json.dumps(_summary(effect, report), indent=2, allow_nan=False)
-        staged.write_text(text + "\n", encoding="utf-8")
-    write_report(report, folder)
+        (staged / SUMMARY_FILE).write_text(text + "\n", encoding="utf-8")
+        write_report(report, staged)
     return report
 
 

@@ -1,6 +1,6 @@
 """The one report layer: findings, tables and figures in a self-contained page."""
 
 from rplab.experiments.report.blocks import Figure, Report, Section, Table, mean_and_spread
-from rplab.experiments.report.page import write_report
+from rplab.experiments.report.page import page_folder, write_report
 
-__all__ = ["Figure", "Report", "Section", "Table", "mean_and_spread", "write_report"]
+__all__ = ["Figure", "Report", "Section", "Table", "mean_and_spread", "page_folder", "write_report"]

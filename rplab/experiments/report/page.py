@@ -1,16 +1,19 @@
 """Writing a report: the page, and its figures and tables as files for a paper."""
 
 import base64
+import os
 import re
 import warnings
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import jinja2
 
 from rplab import __version__
+from rplab.errors import RplabError
 from rplab.experiments.report import style
 from rplab.experiments.report.blocks import Figure, Report, Table
-from rplab.outputs import atomic_file
+from rplab.outputs import added_to, atomic_folder
 from rplab.tables import write_table
 
 _LATEX = str.maketrans(
@@ -36,16 +39,25 @@ _LATEX = str.maketrans(
 )
 
 
+def page_folder(source: Path, out: str | Path | None, force: bool) -> AbstractContextManager[Path]:
+    """Stage the report of a run or a study, for ``out`` or for the ``source`` folder itself."""
+    if out is not None and Path(out).resolve() != source.resolve():
+        return atomic_folder(Path(out), "report", {"of": str(source.resolve())}, force)
+    if not os.access(source, os.W_OK):
+        raise RplabError(f"{source} is read-only. Name another folder with --out.")
+    return added_to(source, "report", force)
+
+
 def write_report(report: Report, folder: Path) -> Path:
-    """Write ``report.html``, ``figures/`` and ``tables/`` into an output folder of ours."""
+    """Write ``report.html``, ``figures/`` and ``tables/`` into a folder that is being staged."""
     images = {}
     for section in report.sections:
         for block in section.blocks:
             if isinstance(block, Figure):
                 images[block.name] = _write_figure(block, folder / "figures")
             elif isinstance(block, Table):
-                write_table(block.data, folder / "tables" / f"{block.name}.csv", force=True)
-                _write_text(latex(block), folder / "tables" / f"{block.name}.tex")
+                write_table(block.data, folder / "tables" / f"{block.name}.csv")
+                (folder / "tables" / f"{block.name}.tex").write_text(latex(block), "utf-8")
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -55,7 +67,7 @@ def write_report(report: Report, folder: Path) -> Path:
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
     page = templates.get_template("page.html")
     path = folder / "report.html"
-    _write_text(page.render(report=report, images=images, version=__version__), path)
+    path.write_text(page.render(report=report, images=images, version=__version__), "utf-8")
     return path
 
 
@@ -85,23 +97,23 @@ def latex(table: Table) -> str:
     )
 
 
-def _write_text(text: str, path: Path) -> None:
-    with atomic_file(path, force=True) as staged:
-        staged.write_text(text, encoding="utf-8")
-
-
 def _write_figure(figure: Figure, folder: Path) -> str:
     """Save the figure, and return the PNG in base 64."""
     import matplotlib.figure
+    import matplotlib.style
+    from matplotlib.backends.backend_agg import FigureCanvasAgg
+    from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-    with matplotlib.rc_context(style.SETTINGS), warnings.catch_warnings():
+    # A user's own settings could send names through LaTeX.
+    with matplotlib.style.context(["default", style.SETTINGS]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # It is drawn as a box.
-        canvas = matplotlib.figure.Figure(figsize=figure.size, layout="constrained")
+        layout = ConstrainedLayoutEngine()
+        canvas = matplotlib.figure.Figure(figure.size, dpi=150, layout=layout)
+        FigureCanvasAgg(canvas)
         figure.draw(canvas)
-        with atomic_file(folder / f"{figure.name}.png", force=True) as staged:
-            canvas.savefig(staged, dpi=150)
-            image = staged.read_bytes()
-        canvas.set_layout_engine("none")
-        with atomic_file(folder / f"{figure.name}.pdf", force=True) as staged:
-            canvas.savefig(staged, metadata={"CreationDate": None})
-    return base64.b64encode(image).decode()
+        layout.execute(canvas)
+        canvas.set_layout_engine(None)  # Otherwise each format is drawn twice.
+        folder.mkdir(exist_ok=True)
+        canvas.savefig(png := folder / f"{figure.name}.png")
+        canvas.savefig(folder / f"{figure.name}.pdf", metadata={"CreationDate": None})
+    return base64.b64encode(png.read_bytes()).decode()

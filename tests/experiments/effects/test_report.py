@@ -103,6 +103,6 @@ def test_a_benign_run_too_short_for_any_traffic_gets_a_page(tmp_path):
 def test_another_page_is_not_overwritten(tmp_path):
     run = simulate(out=tmp_path / "run", nodes=2, duration=5)
     (tmp_path / "report.html").write_text("mine")
-    with pytest.raises(RplabError, match="another report"):
+    with pytest.raises(RplabError, match="other files"):
         report_run(run.folder, tmp_path)
     assert (tmp_path / "report.html").read_text() == "mine"
