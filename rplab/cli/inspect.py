@@ -20,5 +20,5 @@ def inspect(
     from rplab.experiments.inspection_report import report_capture
 
     with show_progress() as progress:
-        report, folder = report_capture(path, out, force, progress)
+        report, folder = report_capture(path, out, force=force, progress=progress)
     print_report(report, folder)

@@ -5,6 +5,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +18,7 @@ from rplab.extract.captures.sources import find_capture, open_frames
 from rplab.extract.delimited import plain_name
 from rplab.extract.labels import Labels, find_labels
 from rplab.extract.samples import Samples
-from rplab.extract.windows import Windows, windows_from_frames
+from rplab.extract.windows import Windows, check_windows, windows_from_frames
 from rplab.outputs import atomic_file
 from rplab.progress import Progress, quiet
 
@@ -112,17 +113,14 @@ def _sources(path: Path, notes: list[str]) -> Iterator[Path]:
 def _add_capture(data: Data, source: Path, labels: Labels, features: str, content: str) -> None:
     key = digest(content, repr(labels), features, source_digest("extract"))
     path = cache_folder("windows") / f"{key}.npz"
-    try:
-        arrays = dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+    arrays = _cached(path)
+    if arrays is None:
         stream = open_frames(source)
         windows = Windows.concat(list(windows_from_frames(stream, features, labels)))
-        why = stream.why_no_rpl()
-        if not len(windows) or (why and features == "rpl"):
-            raise RplabError(why or f"{source} gives no windows.") from None
+        check_windows(stream, len(windows), features == "rpl")
         arrays = {name: getattr(windows, name) for name in ("time", "node", "peers", "attack")}
         arrays |= {"x": windows.features, "features": np.array(windows.feature_names)}
-        arrays["notes"] = np.array([*stream.notes, *filter(None, [stream.undecoded_summary()])])
+        arrays["notes"] = np.array(stream.remarks())
         with atomic_file(path, force=True) as staged:
             np.savez(staged, allow_pickle=False, **arrays)
     samples = Samples.of(
@@ -131,6 +129,13 @@ def _add_capture(data: Data, source: Path, labels: Labels, features: str, conten
     name, network = source.resolve().name, network_of(source)
     data.recordings.append(Recording(name, samples, network, arrays["time"], arrays["node"]))
     data.notes += [f"{name}: {note}" for note in arrays["notes"]]
+
+
+def _cached(path: Path) -> dict[str, NDArray[Any]] | None:
+    try:
+        return dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
+    except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+        return None
 
 
 def _add_table(data: Data, path: Path, keep_identifiers: bool) -> None:

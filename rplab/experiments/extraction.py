@@ -25,13 +25,11 @@ from rplab.extract.frames import (
     blank_records,
 )
 from rplab.extract.labels import Labels, find_labels, label_capture, save_labels
-from rplab.extract.windows import Windows, windows_from_frames
+from rplab.extract.windows import Windows, check_windows, windows_from_frames
 from rplab.progress import Progress, quiet
 from rplab.startup import spare_arrow_pandas
 from rplab.tables import table_writer
 
-NO_PACKETS = {Kind.UNDECODED, Kind.ACK, Kind.BEACON, Kind.OTHER}
-"""The `rpl` features of such frames alone would pass for those of a quiet network."""
 FIRST_COLUMNS = ("time", "src", "dst", "kind", "length", "rank", "version")
 BYTE_POSITIONS = ("payload", "offset", "size")
 FRAME_COLUMNS = (
@@ -103,16 +101,14 @@ def extract(
                     )
                 append(table)
                 result.rows += len(table)
-            if not (frames or several) and features == "rpl" and stream.kinds.keys() <= NO_PACKETS:
-                raise RplabError(stream.why_no_rpl())
             result.frames += stream.kinds.total()
             result.notes += [
-                f"{stream.name}: {note}" if several else note for note in _notes(stream)
+                f"{stream.name}: {note}" if several else note for note in stream.remarks()
             ]
             if several:
                 progress("Extracting captures", done, len(captures))
-        if not result.rows and not frames:
-            raise RplabError(stream.why_no_rpl() or f"No frame of {stream.name} names its sender.")
+        if not frames:  # In a folder, an unreadable capture is only noted.
+            check_windows(stream, result.rows, features == "rpl" and not several)
     if keep_labels and given is not None:
         save_labels(path, given.attackers, force)
     return result
@@ -194,13 +190,3 @@ def _window_table(windows: Windows) -> pa.Table:
     if windows.attack is not None:
         columns["attack"] = pa.array(windows.attack, pa.string())
     return pa.table(columns)
-
-
-def _notes(stream: FrameStream) -> list[str]:
-    notes = list(stream.notes)
-    if why := stream.why_no_rpl():
-        notes.append(why)
-    elif stream.undecoded:
-        counts = f"{stream.undecoded.total():,} of {stream.kinds.total():,}"
-        notes.append(f"{counts} frames are undecoded: {stream.undecoded_summary()}.")
-    return notes

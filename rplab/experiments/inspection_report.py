@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from rplab.errors import counted
 from rplab.experiments.dodag import draw_dodag, short_names
 from rplab.experiments.inspection import LONG_GAP, Dodag, Inspection, inspect
 from rplab.experiments.report import Figure, Report, Section, Table, style, write_report
@@ -34,14 +35,18 @@ YEAR = 365.25 * 86400
 
 
 def report_capture(
-    path: str | Path, out: Path | None = None, force: bool = False, progress: Progress = quiet
+    path: str | Path,
+    out: str | Path | None = None,
+    *,
+    force: bool = False,
+    progress: Progress = quiet,
 ) -> tuple[Report, Path]:
     """Inspect a capture, and write its page into `out`, by default a folder under `results/`."""
     found = inspect(path, progress)
     report = describe(found)
     settings = {"capture": str(path) if str(path) == "-" else str(Path(path).resolve())}
     name = "input" if str(path) == "-" else Path(path).resolve().name.partition(".")[0]
-    out = out or default_folder(Path("results", f"inspect-{name}"), "inspect", settings)
+    out = Path(out or default_folder(Path("results", f"inspect-{name}"), "inspect", settings))
     with atomic_folder(out, "inspect", settings, force) as staged:
         write_report(report, staged)
     return report, out
@@ -83,7 +88,7 @@ def _findings(found: Inspection) -> list[str]:
     retries = sum(node.retries for node in found.nodes.values())
     mix = (f"{count:,} {KIND_NAMES[kind]}" for kind, count in stream.kinds.most_common() if kind)
     findings = [
-        f"{found.frames:,} frames from {_counted(len(found.nodes), 'node')} over "
+        f"{found.frames:,} frames from {counted(len(found.nodes), 'node')} over "
         f"{found.duration:,.0f} s ({stream.format}). {retries / found.frames:.1%} are retries."
     ]
     if why := stream.why_no_rpl():
@@ -106,12 +111,8 @@ def _findings(found: Inspection) -> list[str]:
     return [*findings, _clock(found), *stream.notes]
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _dodag(identifier: str, instance: int, dodag: Dodag) -> str:
-    settings, facts = dodag.settings, [_counted(len(dodag.members), "node")]
+    settings, facts = dodag.settings, [counted(len(dodag.members), "node")]
     if "mode" in settings:
         facts.append(MODES.get(settings["mode"], f"mode {settings['mode']}"))
     if "objective" in settings:
@@ -120,7 +121,7 @@ def _dodag(identifier: str, instance: int, dodag: Dodag) -> str:
         facts.append(f"minimum rank increase {settings['min_hop_rank_increase']}")
     if "interval_min" in settings:
         shortest, doublings = 2 ** settings["interval_min"] / 1000, settings["interval_doublings"]
-        facts.append(f"Trickle from {shortest:g} s with {_counted(doublings, 'doubling')}")
+        facts.append(f"Trickle from {shortest:g} s with {counted(doublings, 'doubling')}")
     if len(dodag.versions) == 1:
         facts.append(f"version {next(iter(dodag.versions))}")
     elif dodag.versions:
@@ -139,10 +140,10 @@ def _clock(found: Inspection) -> str:
     if YEAR < found.start < 1000 * YEAR:
         text += f" ({datetime.fromtimestamp(found.start, UTC):%Y-%m-%d %H:%M:%S} UTC)"
     if found.backward_steps:
-        text += f", steps backwards {_counted(found.backward_steps, 'time')}"
+        text += f", steps backwards {counted(found.backward_steps, 'time')}"
     if found.long_gaps:
         text += (
-            f", and makes {_counted(found.long_gaps, 'jump')} of over {LONG_GAP:.0f} s, "
+            f", and makes {counted(found.long_gaps, 'jump')} of over {LONG_GAP:.0f} s, "
             "which the duration leaves out"
         )
     return text + "."

@@ -197,3 +197,12 @@ class FrameStream:
             f"{self.name} holds no readable RPL message. "
             f"Its {self.kinds.total():,} frames are: {', '.join(parts)}."
         )
+
+    def remarks(self) -> list[str]:
+        """What a user should know about the frames so far, as sentences."""
+        if why := self.why_no_rpl():
+            return [*self.notes, f"{why} Most attacks can't be seen without such messages."]
+        if not self.undecoded:
+            return list(self.notes)
+        counts = f"{self.undecoded.total():,} of {self.kinds.total():,}"
+        return [*self.notes, f"{counts} frames are undecoded: {self.undecoded_summary()}."]

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
-from rplab.extract.features import PEERS, feature_names
-from rplab.extract.frames import FrameStream
+from rplab.extract.features import feature_names
+from rplab.extract.frames import FrameStream, Kind
 from rplab.extract.labels import Labels, find_labels
 from rplab.extract.samples import BENIGN
 from rplab.progress import Progress, quiet
@@ -24,7 +24,7 @@ from rplab.progress import Progress, quiet
 if TYPE_CHECKING:
     import pandas as pd
 
-__all__ = ["PEERS", "Windows", "iter_windows", "read_windows", "windows_from_frames"]
+_NO_PACKETS = {Kind.UNDECODED, Kind.ACK, Kind.BEACON, Kind.OTHER}
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,8 +130,7 @@ def iter_windows(
     """Yield the windows of a run folder, capture, Wireshark export or "-", in bounded memory.
 
     With `follow`, keep reading as the file grows. `labels` default to those stored with the
-    capture. A source that gives no window is refused, as is one without readable RPL if the
-    features need it: its windows would all look benign.
+    capture. What `check_windows` refuses is refused at the end.
     """
     from rplab.extract.captures.sources import open_frames
 
@@ -141,8 +140,20 @@ def iter_windows(
     for windows in windows_from_frames(stream, features, labels):
         rows += len(windows)
         yield windows
+    check_windows(stream, rows, features == "rpl")
+
+
+def check_windows(stream: FrameStream, rows: int, needs_packets: bool) -> None:
+    """Refuse a source that gave no window, or whose packets are needed and can't be read.
+
+    Its windows would pass for those of a quiet network. Readable data without RPL messages is
+    accepted, since a settled network can go for many minutes without one.
+    """
     why = stream.why_no_rpl()
-    if not rows or (why and features == "rpl"):
+    unreadable = stream.kinds.keys() <= _NO_PACKETS or (
+        2 * stream.undecoded.total() > stream.kinds.total()
+    )
+    if not rows or (why and needs_packets and unreadable):
         raise RplabError(why or f"No frame of {stream.name} names its sender.")
 
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rplab.errors import RplabError
-from rplab.extract.features import FEATURE_SETS, describe, feature_names
+from rplab.extract.features import FEATURE_SETS, PEERS, describe, feature_names
 from rplab.extract.frames import FIELDS, Frames, FrameStream, Kind, blank_records
-from rplab.extract.windows import PEERS, Windows, read_windows, windows_from_frames
+from rplab.extract.windows import Windows, read_windows, windows_from_frames
 
 NODES = 16
 SEEDS = st.integers(0, 2**32 - 1)

@@ -19,7 +19,7 @@ from rplab.extract.feature_tables import SUFFIXES, cell_numbers, feature_table_f
 from rplab.extract.features import feature_names
 from rplab.extract.frames import FrameStream
 from rplab.extract.samples import Samples
-from rplab.extract.windows import Windows, windows_from_frames
+from rplab.extract.windows import Windows, check_windows, windows_from_frames
 from rplab.learn.versions import Model
 from rplab.progress import Progress, quiet
 
@@ -103,14 +103,8 @@ def read_chunks(
         rows += len(windows)
         samples = context.samples(windows.select(features))
         yield Chunk(samples, windows.time, windows.node, windows.node_names)
-    why = stream.why_no_rpl()
-    if not rows or (why and 2 * stream.undecoded.total() > stream.kinds.total()):
-        raise RplabError(why or f"No frame of {stream.name} names its sender.")
-    notes += [f"{stream.name}: {note}" for note in stream.notes]
-    if why:
-        notes.append(f"{why} Most attacks can't be seen without them.")
-    elif stream.undecoded:
-        notes.append(f"{stream.name} has undecoded frames: {stream.undecoded_summary()}.")
+    check_windows(stream, rows, needs_packets=True)
+    notes += [f"{stream.name}: {note}" for note in stream.remarks()]
 
 
 class _Context:
