@@ -62,7 +62,7 @@ class Decoder:
             notes.append("Frames end in a TI sniffer's metadata in place of an FCS.")
         elif unchecked.any() or state["fcs_uncaptured"]:
             notes.append("The FCS is missing or was never computed, so corruption can't be seen.")
-        if state["ranks_swapped"] > state["ranks_straight"]:
+        if state["turn_ranks"]:
             notes.append("Data packets hold ranks in early Contiki's byte order, now corrected.")
         return notes
 

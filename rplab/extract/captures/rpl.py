@@ -88,12 +88,18 @@ def set_hop_option(state: Struct, record: Struct, flags: int, instance: int, ran
     """Store the hop-by-hop option's fields.
 
     Early Contiki wrote the rank in the mote's own byte order. It is turned round in captures
-    where, so turned, it has more often been the rank of the transmitter's last DIO.
+    where, so turned, it has more often been the rank of the transmitter's last DIO. A rank divided
+    by 256, which RFC 6553 asks for, looks the same, but drops the remainder and fills one byte.
     """
     swapped = rank >> 8 | rank << 8 & 0xFF00
     if record.src >= 0 and swapped != rank:
-        state.ranks_straight += rank == state.node_rank[record.src]
-        state.ranks_swapped += swapped == state.node_rank[record.src]
+        advertised = state.node_rank[record.src]
+        state.ranks_swapped += (swapped == advertised) - (rank == advertised)
+        state.ranks_divided += rank == advertised >> 8 and swapped != advertised
+        state.ranks_whole |= rank > 0xFF
+        # A few fit a division by chance, when a rank has changed since the DIO.
+        divided = 64 * state.ranks_divided > state.ranks_swapped and not state.ranks_whole
+        state.turn_ranks = state.ranks_swapped > 0 and not divided
     record.hop_flags = flags & 0xE0
     record.instance = instance
-    record.sender_rank = swapped if state.ranks_swapped > state.ranks_straight else rank
+    record.sender_rank = swapped if state.turn_ranks else rank

@@ -38,8 +38,10 @@ STATE = np.dtype(
         ("datagram_have", "u1", (REASSEMBLIES * MAX_DATAGRAM,)),
         ("datagrams", "i8"),
         # Contiki 2's byte order of the hop-by-hop rank: see `rpl.py`.
-        ("ranks_straight", "i8"),
-        ("ranks_swapped", "i8"),
+        ("ranks_swapped", "i8"),  # how many more have fitted swapped than straight
+        ("ranks_divided", "i8"),  # how many have fitted divided by 256, and not swapped
+        ("ranks_whole", "?"),  # one was too large to be divided
+        ("turn_ranks", "?"),
         # A hash table from addresses to node and DODAG indices: see `nodes.py`.
         ("entries", "i8"),
         ("nodes", "i8"),

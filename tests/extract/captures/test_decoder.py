@@ -170,6 +170,14 @@ def test_early_contikis_byte_order_of_ranks(tmp_path):
     assert "byte order" in stream.notes[0]
 
 
+@pytest.mark.parametrize(("written", "meant"), [((3, 2), (3, 2)), ((0x8403, 2), (900, 512))])
+def test_a_rank_divided_by_256_is_no_swapped_rank(tmp_path, written, meant):
+    adverts = [mac(3, EVERYONE, multicast(p.dio(900))), mac(2, EVERYONE, multicast(p.dio(512)))]
+    far, near = (mac(3 - n, 2 - n, p.routed(3, 1, written[n], p.udp())) for n in range(2))
+    _, records = read(tmp_path, pcap([*adverts, far, near, near, near, far]))
+    assert tuple(records["sender_rank"][[-1, -2]]) == meant
+
+
 def test_too_many_dodags_are_refused(tmp_path):
     frame = mac(2, EVERYONE, multicast(p.dio()[:26]))
     with pytest.raises(RplabError, match="16,384 DODAGs"):
