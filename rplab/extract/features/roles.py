@@ -25,7 +25,8 @@ class Roles:
     """Fills all of the context but `now` and `closes`.
 
     The unit of rank comes from the first configuration option heard, or a later one of the root.
-    Where none is readable it is the root's own rank, which RFC 6550 defines to be the same.
+    Where none is readable it is the root's own rank, which RFC 6550 defines to be the same. A
+    child of the root can pass for it until the root is heard, so the lower rank wins.
     """
 
     def __init__(self) -> None:
@@ -78,8 +79,8 @@ def _annotate(
         if frame.kind == Kind.DIO:
             if frame.min_hop_rank_increase > 0 and not (dodag.configured and node.member):
                 dodag.unit, dodag.configured = frame.min_hop_rank_increase, True
-            elif dodag.unit == 0 and not node.member and frame.rank in (128, DEFAULT_UNIT):
-                dodag.unit = frame.rank
+            elif not (dodag.configured or node.member) and frame.rank in (128, DEFAULT_UNIT):
+                dodag.unit = min(frame.rank, dodag.unit or DEFAULT_UNIT)
             if dodag.unit:
                 dodags[0].unit = dodag.unit  # for nodes whose own DIO is yet to be heard
         here.dodag, here.unit = node.dodag, dodag.unit or DEFAULT_UNIT

@@ -97,6 +97,13 @@ def test_windows_have_the_features_that_the_columns_allow(tmp_path):
         windows.select(feature_names("rpl"))
 
 
+def test_the_unit_of_rank_is_the_roots_even_if_its_child_is_heard_first(tmp_path):
+    row = "{},fe80::{},ff02::1a,{},RPL Control (DODAG Information Object)\n"
+    rows = [row.format(time, node, 128 * node) for time, node in enumerate([2, 1, 3] * 5)]
+    read(tmp_path, "".join(["Time,Source,Destination,Rank,Info\n", *rows]).encode())
+    assert not read_windows(tmp_path / "capture.pcap").select(["rank_too_low"]).features.any()
+
+
 def test_a_listing_of_tshark_fields(tshark, tmp_path):
     _, expected = read(tmp_path, pcap(network(3)))
     fields = "frame.time_epoch wpan.src64 wpan.dst64 wpan.dst16 ipv6.src ipv6.dst frame.len"
