@@ -69,7 +69,9 @@ def _annotate(
         node = nodes[frame.src]
         here.deaf = stray_acks[0] > _DEAF
         ahead = (frame.sequence - node.sequence) & 0xFF if node.sequence >= 0 else 1
-        if frame.sequence >= 0 and 0 < ahead < 256 - _REORDERED:
+        # The standard numbers beacons apart from other frames, though not every stack does.
+        furthest = 1 if frame.kind == Kind.BEACON else 255 - _REORDERED
+        if frame.sequence >= 0 and 0 < ahead <= furthest:
             here.skipped, node.sequence = ahead - 1, frame.sequence
         if frame.kind == Kind.DIO:
             node.dodag = frame.dodag + 1

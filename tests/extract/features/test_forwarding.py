@@ -1,5 +1,7 @@
 import pytest
 
+from rplab.extract.frames import BROADCAST, Kind
+
 
 def relay(air, dropped, period=10, ack=True):
     """Node 2 hands 30 packets to node 1, which also sends its own."""
@@ -26,6 +28,22 @@ def test_drops_show_at_once_and_the_run_ends_with_the_first_forward(air, period)
 def test_selective_forwarding_shows_as_a_share(air):
     relay(air, lambda step: step % 2)
     assert air.of(1, "drop_share")[305] == pytest.approx(8 / 17 - 0.1)
+
+
+@pytest.mark.parametrize("own_numbers", [True, False])
+def test_beacons_excuse_no_drop(air, own_numbers):
+    air.dio(0, 0, 128)
+    air.dio(1, 1, 256)
+    air.dio(2, 2, 384)
+    for step in range(1, 21):
+        air.data(10 * step, 2, 1, 384)
+        if own_numbers:
+            beacon = {"kind": Kind.BEACON, "src": 1, "dst": BROADCAST, "sequence": 150 + step}
+            air.frames.append(beacon | {"time": 10 * step + 2})
+        else:
+            air.send(10 * step + 2, Kind.BEACON, 1, BROADCAST)
+        air.data(10 * step + 5, 1, 0, 256)
+    assert air.of(1, "drop_share")[205] == pytest.approx(16 / 17 - 0.1)
 
 
 def test_a_packet_that_never_arrived_is_no_drop(air):
