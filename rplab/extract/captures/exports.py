@@ -100,7 +100,8 @@ def open_export(start: bytes, blocks: Iterator[bytes], stream: FrameStream) -> N
     layout = layout_of(start, stream.name, lambda cells: bool(find_columns(cells)), NOT_AN_EXPORT)
     columns = find_columns(layout.columns)
     stream.format = "Wireshark CSV export"
-    stream.fields = frozenset({*columns, "src", "dst", "kind", "reason", "retry"}) & stream.fields
+    derived = ["src", "kind", "reason", "retry", *(["dst"] if "destination" in columns else [])]
+    stream.fields &= {*columns, *derived}
     if "src" not in columns:
         stream.notes.append(
             "With no link-layer sources, forwarded packets count as their origin's."
@@ -171,6 +172,9 @@ class _Export:
         for link, network in (("src", "origin"), ("dst", "destination")):
             if link not in cells:
                 records[link] = records[network]
+        # A column of long addresses is empty for a broadcast, whose address is short.
+        multicast = records["destination"] == BROADCAST
+        records["dst"][multicast & (records["dst"] == ABSENT)] = BROADCAST
         if "dodag" in cells:
             records["dodag"] = _each_distinct(cells["dodag"], self._dodag)
         if "destination" in cells:  # a DAO to a link-local address is for the sender's parent

@@ -83,6 +83,17 @@ def test_a_spreadsheets_sorting_and_totals_are_refused(tmp_path, row, message):
         read(tmp_path, (EXPORT + row).encode())
 
 
+def test_without_destinations_there_are_no_features_of_them(tmp_path):
+    stream, _ = read(tmp_path, b"Time,Source,Info\n1,fe80::1,x\n")
+    assert "multicast_share" not in feature_names("counts", stream.fields)
+
+
+def test_a_broadcast_is_known_without_a_column_of_short_addresses(tmp_path):
+    text = f"Time,Source,Destination,wpan.dst64,Info\n1,::1,ff02::1a,,x\n2,::1,::5,{name(2)},x\n"
+    stream, records = read(tmp_path, text.encode())
+    assert records["dst"].tolist() == [BROADCAST, stream.nodes.index(name(2))]
+
+
 def test_a_tunnel_counts_as_its_inner_packet(tmp_path):
     text = 'Time,Source,Info,Hop Limit\n1.5,"fd00::201:1:1:1,fd00::202:2:2:2",x,"64,62"\n2.5,,x,\n'
     stream, records = read(tmp_path, text.encode())
