@@ -59,11 +59,14 @@ class Forwarding:
 
 
 @step
-def _find(node: Record, name: int) -> int:
-    """Return the slot of the latest packet of that name that the node was handed, or -1."""
+def _find(node: Record, name: int, waiting: bool) -> int:
+    """Return the slot of the latest packet of that name that the node was handed, or -1.
+
+    With `waiting`, pass over those that it has forwarded: equal payloads have equal names.
+    """
     for back in range(min(node.handed, _PACKETS)):
         slot: int = (node.handed - 1 - back) % _PACKETS
-        if node.name[slot] == name:
+        if node.name[slot] == name and not (waiting and node.fate[slot] == _FORWARDED):
             return slot
     return -1
 
@@ -135,8 +138,8 @@ def _watch(
             _excuse(node, _PACKETS, here.now - _EXCUSED_SECONDS)
         if frame.kind == Kind.UDP and frame.origin >= 0 and frame.dst >= 0:
             name = frame.origin << 32 | frame.packet & 0xFFFF
-            slot = _find(node, name) if frame.origin != frame.src and not frame.retry else -1
-            if slot >= 0 and node.fate[slot] != _FORWARDED:
+            slot = _find(node, name, True) if frame.origin != frame.src and not frame.retry else -1
+            if slot >= 0:
                 _confirm(node, slot, network)
                 node.fate[slot] = _FORWARDED
                 node.forwarded += 1
@@ -150,7 +153,7 @@ def _watch(
             if here.upward and (frame.dst == frame.destination or not receiver.member):
                 origin.on_its_way = False
             elif here.upward and frame.dst != frame.origin and frame.hop_limit != 1:
-                slot = _find(receiver, name) if frame.retry else -1
+                slot = _find(receiver, name, False) if frame.retry else -1
                 if slot < 0:
                     slot = receiver.handed % _PACKETS
                     receiver.handed += 1

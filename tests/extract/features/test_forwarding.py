@@ -51,6 +51,18 @@ def test_a_packet_that_never_arrived_is_no_drop(air):
     assert not any(air.of(1, "drop_share").values())
 
 
+def test_equal_packets_in_one_queue_are_no_drops(air):
+    relay(air, lambda step: False)
+    for time in (102, 102.02):
+        air.packets = 0
+        air.data(time, 2, 1, 384)
+    for time in (102.05, 102.07):
+        air.data(time, 1, 0, 256, origin=2)
+    for frame in air.frames:
+        frame["sequence"] = 0  # so that no gap in them excuses anything
+    assert not any(air.of(1, "drop_recency").values())
+
+
 def test_a_node_that_has_lost_its_parent_is_excused(air):
     relay(air, lambda step: step == 10)
     air.dio(102, 1, 0xFFFF)
