@@ -177,7 +177,8 @@ def _attacks(path: Path, label: _Column, names: _Column | None) -> NDArray[np.st
     from_file = attack_named(path.name.partition(".")[0])
     binary = np.isin(label.numbers, (0, 1))
     cells = np.where(binary, np.where(label.numbers == 1, "1", "0"), label.text())
-    if (odd := ~binary & (~np.isnan(label.numbers) | (cells == ""))).any():
+    gaps = [cell for cell in np.unique(cells) if cell.lower() in set(MISSING) - BENIGN_WORDS]
+    if (odd := ~binary & (~np.isnan(label.numbers) | np.isin(cells, gaps))).any():
         raise RplabError(
             f"{path}: row {odd.argmax() + 1} has the label {str(cells[odd][0])!r}. "
             "Labels are 0 for benign and 1 for an attack, or names."
