@@ -22,8 +22,8 @@ PACKET = np.dtype(
         ("interface", "u2"),
     ]
 )
-INTERFACE = np.dtype([("link_type", "i8"), ("ticks", "i8"), ("time_offset", "i8")])
-"""`ticks` is the number of timestamp units in a second."""
+INTERFACE = np.dtype([("link_type", "i8"), ("ticks", "i8"), ("time_offset", "i8"), ("id", "i8")])
+"""`ticks` is the number of timestamp units in a second. `id` counts on from section to section."""
 
 MAX_PACKET = 1 << 18  # the limit of libpcap and Wireshark
 MAX_BLOCK = 1 << 24
@@ -50,6 +50,7 @@ class Container:
         self._big_endian = False
         self._packet_header = 0
         self._interfaces = np.zeros(0, INTERFACE)
+        self._interfaces_added = 0
         self._link_types: dict[int, None] = {}
         self._count = 0
         self._time = 0.0
@@ -134,7 +135,8 @@ class Container:
         return int(size)
 
     def _add_interface(self, link_type: int, ticks: int, time_offset: int) -> None:
-        added = np.array([(link_type, ticks, time_offset)], INTERFACE)
+        added = np.array([(link_type, ticks, time_offset, self._interfaces_added)], INTERFACE)
+        self._interfaces_added += 1
         self._interfaces = np.concatenate([self._interfaces, added])
         self._link_types[link_type] = None
 
@@ -202,7 +204,10 @@ def _scan(
         packet: Struct = packets[count]
         packet.time, packet.offset, packet.size = time, start, size
         packet.length = length if size <= length <= MAX_PACKET else size
-        packet.link_type, packet.interface = interfaces[number]["link_type"], number
+        packet.link_type, packet.interface = (
+            interfaces[number]["link_type"],
+            interfaces[number]["id"],
+        )
         count += 1
         at = end
     return count, at, False

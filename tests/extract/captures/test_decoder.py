@@ -88,6 +88,13 @@ def test_each_interface_has_its_own_habits(tmp_path):
     assert not stream.undecoded
 
 
+def test_each_section_has_its_own_habits(tmp_path):
+    first = pcapng([(time, 195, fcs(frame)) for time, frame in network(2)])
+    second = pcapng([(time + 2, 195, frame + b"\xd0\xec") for time, frame in network(2)])
+    stream, _ = read(tmp_path, first + second)
+    assert (stream.undecoded, stream.kinds[Kind.DIO]) == ({}, 12)
+
+
 @pytest.mark.parametrize(
     ("link", "packet", "reason"),
     [
