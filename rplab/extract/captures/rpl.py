@@ -91,6 +91,8 @@ def set_hop_option(state: Struct, record: Struct, flags: int, instance: int, ran
     where, so turned, it has more often been the rank of the transmitter's last DIO. A rank divided
     by 256, which RFC 6553 asks for, looks the same, but drops the remainder and fills one byte.
     """
+    if record.hop_flags >= 0:
+        return  # a tunnel's inner option stays as it was on entry: the outer one is this hop's
     swapped = rank >> 8 | rank << 8 & 0xFF00
     if record.src >= 0 and swapped != rank:
         advertised = state.node_rank[record.src]

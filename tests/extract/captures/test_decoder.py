@@ -121,6 +121,14 @@ def test_unreadable_frames_are_counted_by_reason(tmp_path, link, packet, reason)
     assert stream.undecoded_summary() in stream.why_no_rpl()
 
 
+def test_in_a_tunnel_the_outer_hop_option_is_the_transmitters(tmp_path):
+    option = b"\x11\x00" + p.hop_option(900)
+    inner = p.ipv6(p.GLOBAL + p.iid(8), p.GLOBAL + p.iid(9), option + p.udp(), 0)
+    frame = mac(1, 2, b"\x7a\x77\x00\x29\x00" + p.hop_option(128, 0x80) + inner)
+    _, records = read(tmp_path, pcap([frame]))
+    assert records[["kind", "sender_rank", "hop_flags"]].tolist() == [(Kind.UDP, 128, 0x80)]
+
+
 def test_a_frame_that_is_only_authenticated_is_read(tmp_path):
     frame = mac(2, EVERYONE, b"\x09\1\0\0\0\1" + ADVERT + b"MIC!", flags=0x48)
     _, records = read(tmp_path, pcap([frame]))
