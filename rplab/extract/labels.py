@@ -128,9 +128,14 @@ def label_capture(capture: str | Path, attackers: Iterable[Attacker | str]) -> L
         raise RplabError("Standard input can't be labelled. Save the capture to a file first.")
     stream, first = open_frames(capture), math.nan
     spans: dict[int, tuple[float, float]] = {}
+    active: list[set[int]] = [set() for _ in wanted]  # who transmits at each attacker's times
     for chunk in stream:
         time, src = chunk.records["time"], chunk.records["src"]
         first = float(time[0]) if len(time) and math.isnan(first) else first
+        for attacker, nodes in zip(wanted, active, strict=True):
+            since = np.floor(time) - (first if attacker.relative else 0.0)
+            during = (attacker.start <= since) & (since < attacker.stop)
+            nodes.update(np.unique(src[during]).tolist())
         low, high = np.full((2, len(stream.nodes)), [[np.inf], [-np.inf]])
         np.fmin.at(low, src[src >= 0], time[src >= 0])
         np.fmax.at(high, src[src >= 0], time[src >= 0])
@@ -140,15 +145,15 @@ def label_capture(capture: str | Path, attackers: Iterable[Attacker | str]) -> L
     heard = {stream.nodes[node]: span for node, span in spans.items()}
 
     checked = []
-    for attacker in wanted:
+    for attacker, nodes in zip(wanted, active, strict=True):
         shift = first if attacker.relative else 0.0
         name = _find_node(attacker.node, sorted(heard), stream.name)
         start, stop = attacker.start + shift, attacker.stop + shift
-        if stop <= math.floor(heard[name][0]) or start > math.floor(heard[name][1]):
+        if stream.nodes.index(name) not in nodes:
             raise RplabError(
                 f"{name} transmits from {heard[name][0]:.0f} to {heard[name][1]:.0f} s on the "
-                f"clock of {stream.name}, outside the times given. To count from the first frame, "
-                "write +START-STOP."
+                f"clock of {stream.name}, but in no second of the times given. To count from the "
+                "first frame, write +START-STOP."
             )
         checked.append(replace(attacker, node=name, start=start, stop=stop, relative=False))
     return Labels(tuple(checked))

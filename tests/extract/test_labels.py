@@ -96,6 +96,14 @@ def test_an_attacker_that_would_label_nothing_is_refused(capture, text, message)
     assert find_labels(capture) is None
 
 
+def test_an_attacker_that_is_silent_during_its_attack_is_refused(capture):
+    header = "Time,Source,Info\n"
+    capture.write_text(header + "".join(f"{time},fe80::7,x\n" for time in (10, 11, 100, 101)))
+    assert label_capture(capture, ["7:hf:50-101"]).attackers[0].stop == 101
+    with pytest.raises(RplabError, match="in no second"):
+        label_capture(capture, ["7:hf:50-100"])
+
+
 def test_saved_labels_serve_wherever_the_capture_is_read(capture):
     assert read_windows(capture).attack is None
     assert labelled_captures(capture.parent) == []
