@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import threading
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -38,12 +37,6 @@ class CoojaOptions:
     csc: Path | None = None
     image: str | None = None
     time_limit: float | None = None
-
-    def __post_init__(self) -> None:
-        if self.image is not None and not self.docker:
-            raise RplabError("an image is only for the docker engine")
-        if self.time_limit is not None and not 0 < self.time_limit < threading.TIMEOUT_MAX:
-            raise RplabError(f"the time limit must be a positive time, not {self.time_limit:g} s")
 
     @property
     def image_name(self) -> str:

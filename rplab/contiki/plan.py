@@ -64,17 +64,11 @@ def make_plan(scenario: Scenario) -> dict[str, Any]:
         "root": ROOT,
         "seed": str(scenario.seed),  # JavaScript's numbers hold only 53 bits
         "duration": _microseconds(scenario.duration),
-        "captured": [_is_captured(position, scenario) for position in scenario.positions],
+        "captured": scenario.captured(),
         "attackers": [{"node": node, "actions": entries} for node, entries in actions.items()],
         "boots": [{"node": node, "events": entries} for node, entries in boots.items()],
         "global_repairs": repairs,
     }
-
-
-def _is_captured(position: tuple[float, float], scenario: Scenario) -> bool:
-    return not scenario.sniffers or any(
-        math.dist(position, sniffer.position) <= sniffer.range for sniffer in scenario.sniffers
-    )
 
 
 def _microseconds(seconds: float) -> int:

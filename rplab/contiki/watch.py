@@ -41,7 +41,7 @@ class Watch:
             overdue.set()
             running.kill()
 
-        timer = threading.Timer(time_limit, give_up)
+        timer = threading.Timer(min(time_limit, threading.TIMEOUT_MAX), give_up)
         timer.daemon = True
         timer.start()
         try:

@@ -3,9 +3,9 @@
 import math
 from typing import Annotated
 
-from pydantic import StringConstraints, field_validator
+from pydantic import StringConstraints
 
-from rplab.simulations.settings import Settings
+from rplab.simulations.settings import Settings, readable_format
 
 FORMAT = 1
 Name = Annotated[str, StringConstraints(strip_whitespace=True, to_lower=True, min_length=1)]
@@ -23,12 +23,5 @@ class Entry(Settings):
 class LabelsFile(Settings):
     """All the attackers of a capture. None at all means that it is benign."""
 
-    format: int = FORMAT
+    format: Annotated[int, readable_format(FORMAT)] = FORMAT
     attackers: tuple[Entry, ...]
-
-    @field_validator("format")
-    @classmethod
-    def _readable(cls, number: int) -> int:
-        if number != FORMAT:
-            raise ValueError(f"this rplab reads format {FORMAT}, not {number}; upgrade rplab")
-        return number

@@ -17,7 +17,7 @@ from pydantic import ConfigDict, Field, model_validator
 from rplab.errors import RplabError
 from rplab.simulations.attacks import ATTACKS
 from rplab.simulations.attacks.actions import Action
-from rplab.simulations.attacks.base import Site
+from rplab.simulations.attacks.base import RESERVED, Site
 from rplab.simulations.placement import effective_node
 from rplab.simulations.scenario import (
     MAX_NODES,
@@ -27,6 +27,7 @@ from rplab.simulations.scenario import (
     Position,
     Scenario,
     Seconds,
+    split_attacks,
 )
 from rplab.simulations.settings import Settings
 from rplab.simulations.topology import Links, Topology, depths, links, require_connected
@@ -35,6 +36,7 @@ MAX_FILE_BYTES = 16 * 2**20
 MAX_INTERVALS = 10_000
 # RPL Lite can't answer a node that is over 11 hops away, and routes are seldom the shortest.
 SOURCE_ROUTED_DEPTH = 9
+ROOT_RANKS = {"mrhof": 128, "of0": 256}
 
 
 class AttackerPlan(Settings):
@@ -96,14 +98,20 @@ class AttackerPlan(Settings):
         starts = (start + burst * period for burst in range(bursts))
         return [(begin, min(begin + self.on, stop)) for begin in starts]
 
-    def declaration(self, root_rank: int) -> tuple[Site, dict[str, Any]]:
+    def declaration(self, objective: str, where: str) -> tuple[Site, dict[str, Any]]:
         """Return the attack's site, and its name and parameters as scenario.json holds them."""
-        parameters = dict(self.model_extra or {})
-        if self.actions is not None and not (parameters and self.attack in ATTACKS):
-            return "crowded", {"attack": self.attack, **parameters, "actions": self.actions}
+        given = dict(self.model_extra or {})
+        if self.actions is not None and not (given and self.attack in ATTACKS):
+            return "crowded", {"attack": self.attack, **given, "actions": self.actions}
         name = ATTACKS.resolve(self.attack)
-        attack = ATTACKS[name].parse(parameters, f"attack {name}").for_network(root_rank)
+        attack = ATTACKS[name].parse(given, f"{where}, attack {name}", RESERVED)
+        attack = attack.for_network(ROOT_RANKS[objective])
         parameters = {"attack": name} | attack.model_dump(mode="json", exclude_none=True)
+        if self.actions is not None and list(self.actions) != list(attack.actions()):
+            raise RplabError(
+                f"{where}: the attack registered as {name} has other actions than those listed. "
+                "Remove `actions` to run the registered attack, or its parameters to run the list"
+            )
         if name not in ATTACKS.built_in:
             parameters["actions"] = attack.actions()
         return attack.site, parameters
@@ -137,11 +145,17 @@ class Plan(Network):
         neighbours = links(positions, self.radio.tx_range)
         require_connected(neighbours, self.radio.tx_range)
         for sniffer in self.sniffers:
-            if all(math.dist(sniffer.position, node) > sniffer.range for node in positions):
+            if not any(map(sniffer.hears, positions)):
                 raise RplabError(f"{where}: the sniffer at {sniffer.position} hears no node")
         events = self._place_events(len(positions))
-        attackers = self._place_attackers(neighbours, {event.node for event in events})
+        attackers = self._place_attackers(neighbours, {event.node for event in events}, where)
         stated = self.model_fields_set & Network.model_fields.keys()
+        for plan in self.attackers:
+            if plan.actions is not None:
+                continue
+            # A false rank suits one root rank, so firmware may not bring another objective.
+            if plan.declaration("mrhof", where) != plan.declaration("of0", where):
+                stated.add("objective")
         shared = {name: getattr(self, name) for name in stated}
         chosen = {"positions": positions, "attackers": attackers, "events": events}
         return Scenario.parse(shared | chosen, where)
@@ -159,7 +173,9 @@ class Plan(Network):
             events.append(event)
         return events
 
-    def _place_attackers(self, neighbours: Links, eventful: set[int]) -> list[dict[str, Any]]:
+    def _place_attackers(
+        self, neighbours: Links, eventful: set[int], where: str
+    ) -> list[dict[str, Any]]:
         rng = Random(f"attackers {self.seed}")
         depth = depths(neighbours)
         taken = {ROOT} | {plan.node for plan in self.attackers if plan.node}
@@ -181,7 +197,7 @@ class Plan(Network):
 
         attackers = []
         for plan in self.attackers:
-            site, parameters = plan.declaration(256 if self.objective == "of0" else 128)
+            site, parameters = plan.declaration(self.objective, where)
             for _ in range(plan.count):
                 node = plan.node or choose(plan, site)
                 taken.add(node)
@@ -192,11 +208,11 @@ class Plan(Network):
         return attackers
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path, max_bytes: int = MAX_FILE_BYTES) -> dict[str, Any]:
     """Read a TOML file, or by its extension a JSON one."""
     try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise RplabError(f"{path} is too large for settings: over {MAX_FILE_BYTES >> 20} MB")
+        if path.stat().st_size > max_bytes:
+            raise RplabError(f"{path} is too large for settings: over {max_bytes >> 20} MB")
         text = path.read_text(encoding="utf-8-sig")
         values = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
     except OSError as error:
@@ -218,32 +234,34 @@ def build_scenario(
     *,
     attack: str | None = None,
     nodes: int | None = None,
-    topology: str | None = None,
+    topology: str | Mapping[str, Any] | None = None,
     **settings: Any,
 ) -> Scenario:
     """Resolve a plan: a TOML or JSON file, a run folder, a mapping, a scenario or the defaults.
 
     Keywords override the source, and those that are None are ignored. `attack` is `none`, a name,
-    or names joined by commas; a new attack takes the places and times of the source's first one.
-    `nodes` and `topology` (its kind) generate a new layout. Any other keyword is a top-level
-    setting, such as `seed=3` or `radio={"rx_success": 0.8}`; tables are merged.
+    or names joined by `,` or `+`; a new attack takes the places and times of the source's first.
+    `nodes` and `topology` (its kind, or a table) generate a new layout. Any other keyword is a
+    top-level setting, such as `seed=3` or `radio={"rx_success": 0.8}`; tables are merged.
     """
     where = "scenario"
     if isinstance(source, str | Path):
         path = Path(source)
         where, values = str(path), read_settings(path / "scenario.json" if path.is_dir() else path)
+        if values.keys() & {"seeds", "runs", "sweep", "vary", "group"}:
+            raise RplabError(f"{path} is a campaign, not one scenario: use `rplab campaign`")
     elif isinstance(source, Scenario):
-        values = source.model_dump(include=source.model_fields_set, exclude_none=True)
+        values = source.stated()
     else:
         values = dict(source or {})
     values = _expand_shorthands(values)
 
     if nodes is not None or topology is not None:
         old = values.pop("positions", None)
-        if nodes is None and isinstance(old, list | tuple):
-            nodes = len(old)
-        layout = {"kind": topology, "nodes": nodes}
-        settings["topology"] = {name: value for name, value in layout.items() if value is not None}
+        if isinstance(old, list | tuple):
+            values["topology"] = {"nodes": len(old)}
+        layout = {"kind": topology} if isinstance(topology, str) else dict(topology or {})
+        settings["topology"] = layout if nodes is None else layout | {"nodes": nodes}
     if settings.get("positions") is not None:
         values.pop("topology", None)
     for name, value in settings.items():
@@ -252,7 +270,7 @@ def build_scenario(
         elif value is not None:
             values[name] = value
 
-    plan = Plan.parse(values, where)
+    plan = Plan.parse(values, where, also=("attack", "nodes"))
     if attack is not None:
         plan = plan.model_copy(update={"attackers": _override_attack(plan.attackers, attack)})
     return plan.resolve(where)
@@ -266,17 +284,12 @@ def _expand_shorthands(values: dict[str, Any]) -> dict[str, Any]:
     if "nodes" in values and isinstance(layout, Mapping) and "nodes" not in layout:
         values["topology"] = {**layout, "nodes": values.pop("nodes")}
     if isinstance(values.get("attack"), str) and "attackers" not in values:
-        values["attackers"] = [{"attack": name} for name in _attack_names(values.pop("attack"))]
+        values["attackers"] = [{"attack": name} for name in split_attacks(values.pop("attack"))]
     return values
 
 
-def _attack_names(attack: str) -> list[str]:
-    names = [name.strip() for name in attack.split(",")]
-    return [] if attack.strip().lower() == "none" else names
-
-
 def _override_attack(old: tuple[AttackerPlan, ...], attack: str) -> tuple[AttackerPlan, ...]:
-    names = _attack_names(attack)
+    names = split_attacks(attack)
     inherited = set(AttackerPlan.model_fields) - {"actions"}
     models = [plan for plan in old if plan.attack == old[0].attack]
     if len(names) > 1:

@@ -6,13 +6,15 @@ node i+1. Every default is that of Contiki-NG 5.0's `rpl-udp` example under Cooj
 """
 
 import json
+import math
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, field_validator, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from rplab.simulations.attacks import ATTACKS
 from rplab.simulations.attacks.actions import Action, Probability
-from rplab.simulations.settings import Settings
+from rplab.simulations.settings import Settings, readable_format
 
 FORMAT = 1
 ROOT = 1
@@ -113,11 +115,15 @@ class Sniffer(Settings):
     position: Position
     range: float = Field(default=50.0, gt=0)
 
+    def hears(self, sender: Position) -> bool:
+        """Say whether this sniffer captures what is sent from there."""
+        return math.dist(self.position, sender) <= self.range
+
 
 class Network(Settings):
     """The settings that a resolved scenario shares with the plan that people write."""
 
-    format: int = FORMAT
+    format: Annotated[int, readable_format(FORMAT)] = FORMAT
     stack: Literal["rpl-lite", "rpl-classic"] = "rpl-lite"
     mac: Literal["csma", "tsch"] = "csma"
     objective: Literal["mrhof", "of0"] = "mrhof"
@@ -127,13 +133,6 @@ class Network(Settings):
     trickle: Trickle = Field(default_factory=Trickle)
     traffic: Traffic = Field(default_factory=Traffic)
     sniffers: tuple[Sniffer, ...] = ()
-
-    @field_validator("format")
-    @classmethod
-    def _readable(cls, number: int) -> int:
-        if number != FORMAT:
-            raise ValueError(f"this rplab reads format {FORMAT}, not {number}; upgrade rplab")
-        return number
 
 
 class Scenario(Network):
@@ -167,17 +166,43 @@ class Scenario(Network):
     @property
     def attack(self) -> str:
         """`none`, the one attack's name, or the names of several joined by `+`."""
-        return "+".join(sorted({attacker.attack for attacker in self.attackers})) or "none"
+        return join_attacks(attacker.attack for attacker in self.attackers)
+
+    def captured(self) -> list[bool]:
+        """Say of each node, from the root on, whether the capture holds its frames."""
+        return [
+            not self.sniffers or any(sniffer.hears(position) for sniffer in self.sniffers)
+            for position in self.positions
+        ]
 
     def benign(self) -> Self:
         """Return the same network, seed and events without the attackers."""
         return self.model_copy(update={"attackers": ()})
+
+    def stated(self) -> dict[str, Any]:
+        """Return the settings as JSON values, less those left for the user's firmware to settle."""
+        values = self.model_dump(mode="json", include=self.model_fields_set, exclude_none=True)
+        if "trickle" in values:
+            values["trickle"] = self.trickle.model_dump(exclude_unset=True)
+        return values
 
     def to_json(self) -> str:
         """Return the text of scenario.json."""
         values = _whole(self.model_dump(mode="json", exclude_none=True))
         lines = (f"  {json.dumps(name)}: {json.dumps(value)}" for name, value in values.items())
         return "{\n" + ",\n".join(lines) + "\n}\n"
+
+
+def join_attacks(names: Iterable[str]) -> str:
+    """Return what a run with these attacks is called: `none`, `hf` or `dr+hf`."""
+    return "+".join(sorted(set(names))) or "none"
+
+
+def split_attacks(text: str) -> list[str]:
+    """Return the names in `none`, `hf`, `hf+dr` or `hf, dr`."""
+    if text.strip().lower() == "none":
+        return []
+    return [name.strip() for name in text.replace(",", "+").split("+")]
 
 
 def _whole(value: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from rplab.errors import RplabError
+from rplab.errors import RplabError, listed
 from rplab.simulations.scenario import MAX_NODES, ROOT, Position
 from rplab.simulations.settings import Settings
 
@@ -89,7 +89,7 @@ def require_connected(neighbours: Links, tx_range: float) -> None:
     """Raise `RplabError` if some node has no path to the root."""
     lost = sorted(neighbours.keys() - depths(neighbours).keys())
     if lost:
-        names = ", ".join(map(str, lost[:8])) + (f" and {len(lost) - 8} more" * (len(lost) > 8))
+        names = listed([str(node) for node in lost], 8)
         raise RplabError(
             f"node{'s' * (len(lost) > 1)} {names} can't reach the root with a tx_range of "
             f"{tx_range:g} m: move nodes closer or raise the range"

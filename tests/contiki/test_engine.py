@@ -158,6 +158,13 @@ def test_firmware_that_doesnt_fit(fake_cooja, checkout, scenario, out, reports, 
         engine.run(stated, out, CoojaOptions(csc=checkout / EXAMPLE))
 
 
+def test_a_false_rank_is_not_run_under_another_root_rank(fake_cooja, checkout, out):
+    fake_cooja("start(); dio(objective=0); finish()")
+    scenario = build_scenario(attack="dr", nodes=4, duration=60)  # claims 129; OF0's root has 256
+    with pytest.raises(RplabError, match="set objective in the scenario"):
+        engine.run(scenario, out, CoojaOptions(csc=checkout / EXAMPLE))
+
+
 def test_open_settings_follow_the_users_firmware(fake_cooja, checkout, scenario, out):
     fake_cooja("start('rpl-classic'); dio(objective=0, doublings=3, redundancy=10); finish()")
     with pytest.raises(RplabError, match="rpl-udp example was changed"):

@@ -12,6 +12,8 @@ import pytest
 
 from rplab.contiki.plan import SCRIPTS
 from rplab.simulations.attacks.actions import Change, Drop, Inject, Rewrite
+from rplab.simulations.embedded.attacker import supersedes
+from rplab.simulations.embedded.stack import lollipop
 
 NODE = shutil.which("node")
 pytestmark = pytest.mark.skipif(NODE is None, reason="needs Node.js")
@@ -164,6 +166,20 @@ def test_injected_dio_outbids_the_newest_version(heard, announced):
     newer = Inject(frame="dio", changes=[Change(field="version", to="newest", add=1)])
     [(_, _, frame)] = only("injected", play([newer], steps, start=5))
     assert frame[6:-4] == dio(400, announced)[6:]
+
+
+def test_both_engines_count_and_compare_versions_alike():
+    table = """
+        const all = [...Array(256).keys()];
+        const cell = (a, b) => [lollipopIsNewer(a, b), lollipopAfter(a, b)];
+        console.log(JSON.stringify(all.map((a) => all.map((b) => cell(a, b)))));
+    """
+    script = (SCRIPTS / "frames.js").read_text() + table
+    for a, row in enumerate(json.loads(subprocess.check_output([NODE], input=script, text=True))):
+        later = a
+        for b, cell in enumerate(row):
+            assert cell == [supersedes(a, b), later], (a, b)
+            later = lollipop.following(later)
 
 
 def test_copies_start_from_the_stacks_own_frame():

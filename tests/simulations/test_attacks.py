@@ -41,10 +41,22 @@ def test_every_attack_changes_the_capture_and_only_from_its_start(name, stack, t
 def test_a_users_attack_runs_where_it_is_not_registered():
     ATTACKS.register("dao-sink", DaoSink)
     stored = json.loads(build_scenario({"attackers": [{"attack": "dao-sink"}]}).to_json())
-    stored["attackers"][0]["share"] = 0.9
-    assert build_scenario(stored).attackers[0].radio_actions()[0].probability == 0.9
     registry.REGISTERED.clear()
     assert build_scenario(stored).attackers[0].radio_actions() == DaoSink().actions()
+
+
+def test_stored_actions_are_never_swapped_for_those_of_a_namesake():
+    ATTACKS.register("dao-sink", DaoSink)
+    scenario = build_scenario(attack="dao-sink")
+    assert build_scenario(scenario) == scenario
+
+    class DioSink(DaoSink):
+        def actions(self):
+            return [Drop(frame="dio", probability=self.share)]
+
+    ATTACKS.register("dao-sink", DioSink)
+    with pytest.raises(RplabError, match="has other actions than those listed"):
+        build_scenario(scenario)
 
 
 def test_a_parameter_cannot_hide_behind_a_scenario_setting():

@@ -89,6 +89,7 @@ def test_a_file_may_use_the_command_lines_words():
     scenario = build_scenario(words)
     assert scenario == build_scenario(**words)
     assert scenario.attack == "bh+hf"
+    assert scenario == build_scenario(attack="hf+bh", topology={"kind": "random", "nodes": 12})
     assert len({attacker.node for attacker in scenario.attackers}) == 2
 
 
@@ -103,6 +104,8 @@ def test_default_times(stated, expected):
 def test_only_stated_settings_count_as_set():
     assert "stack" not in build_scenario(build_scenario(seed=2)).model_fields_set
     assert "stack" in build_scenario(stack="rpl-lite").model_fields_set
+    again = build_scenario(build_scenario(trickle={"doublings": 3}))
+    assert again.trickle.model_fields_set == {"doublings"}
 
 
 @given(
@@ -160,6 +163,7 @@ def attacker(**settings):
         ({"positions": [(0, 0), (30, 0), (200, 0)]}, "node 3 can't reach the root"),
         ({"topology": {"kind": "random", "spacing": 5000}}, "too sparse"),
         (attacker(speed=1), "unknown setting 'speed'; there are: rate"),
+        (attacker(on=True, off=5), "on must be a number, not true"),
         (attacker(rate=0), "attack hf: rate"),
         (attacker(node=26), "no node 26"),
         (attacker(node=1), "root"),

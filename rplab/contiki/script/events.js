@@ -13,16 +13,12 @@ function whenFree(world, time, isBlocked, action) {
 /** Arrange one node's late join and reboots. `onBoot` is called after each. */
 function scheduleBoots(node, world, events, onBoot) {
   const snapshot = node.snapshot();
-  const joins = events.filter((event) => event.kind === "late_join").map((event) => event.time);
-  const switchedOn = Math.max.apply(null, [0].concat(joins));
-  if (joins.length) node.switchOff();
+  if (events.some((event) => event.kind === "late_join")) node.switchOff();
   const boot = () => {
     node.boot(snapshot);
     onBoot();
   };
-  events
-    .filter((event) => event.time >= switchedOn)
-    .forEach((event) => whenFree(world, event.time, () => node.isSending(), boot));
+  events.forEach((event) => whenFree(world, event.time, () => node.isSending(), boot));
 }
 
 /**

@@ -2,7 +2,8 @@
 
 Actions are plain data (`action.model_dump()` is JSON), and every engine interprets them exactly
 as the docstrings here say. They act only while the attacker is active, `start <= time < stop`.
-What an attacker remembers (its last frames, the newest version) it gathers from boot onwards.
+What an attacker remembers (its last frames, the newest version) it has gathered since it last
+booted. Where several rewrites are active, they apply in the order that the scenario lists them.
 """
 
 from typing import Annotated, Literal, Self

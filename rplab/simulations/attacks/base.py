@@ -10,7 +10,7 @@ from rplab.simulations.settings import Settings
 Site = Literal["crowded", "relay", "lure", "deep"]
 
 # Scenarios write an attack's parameters beside these settings of its attacker.
-RESERVED = {"attack", "node", "depth", "placement", "count", "start", "stop", "on", "off"}
+RESERVED = ("attack", "node", "depth", "placement", "count", "start", "stop", "on", "off")
 
 
 class Attack(Settings):
@@ -26,7 +26,7 @@ class Attack(Settings):
 
     @classmethod
     def __pydantic_init_subclass__(cls, **options: Any) -> None:
-        if taken := sorted(RESERVED & cls.model_fields.keys()):
+        if taken := [name for name in RESERVED if name in cls.model_fields]:
             raise RplabError(
                 f"{cls.__name__} can't have a parameter {taken[0]!r}: scenarios use that name "
                 "to place and schedule attackers"

@@ -18,7 +18,7 @@ CONTROL_NAMES = {DIS: "dis", DIO: "dio", DAO: "dao", DAO_ACK: "dao_ack"}
 
 
 class RadioTap:
-    """All that one node does as an attacker, across its schedule and its reboots."""
+    """All that one node does as an attacker, across its schedule."""
 
     def __init__(self, scheduler: Scheduler, entries: list[Attacker], seed: str) -> None:
         self.scheduler = scheduler
@@ -26,16 +26,22 @@ class RadioTap:
         self.mote: Mote | None = None
         self.templates: dict[str, tuple[Packet, int]] = {}  # each with its link-layer receiver
         self.newest: dict[str, int] = {}
-        self.active: list[Action] = []
-        for entry in entries:
+        self.running: dict[int, list[Action]] = {}  # by the entry's place in the scenario
+        for index, entry in enumerate(entries):
             start, stop = round(entry.start * SECOND), round(entry.stop * SECOND)
-            actions = entry.radio_actions()
-            scheduler.call_at(start, partial(self._begin, actions, stop))
-            scheduler.call_at(stop, partial(self._end, actions))
+            scheduler.call_at(start, partial(self._begin, index, entry.radio_actions(), stop))
+            scheduler.call_at(stop, partial(self._end, index))
+
+    @property
+    def active(self) -> list[Action]:
+        """The actions now in force, in the scenario's order."""
+        return [action for index in sorted(self.running) for action in self.running[index]]
 
     def attach(self, mote: Mote) -> None:
-        """Take hold of the node's radio, now that it has booted."""
+        """Take hold of the node's radio, now that it has booted. A reboot forgets every frame."""
         self.mote = mote
+        self.templates.clear()
+        self.newest.clear()
         mote.mac.tap = self
 
     def outgoing(self, frame: Frame) -> Frame:
@@ -59,7 +65,7 @@ class RadioTap:
         message = packet.message
         if message.kind == DIO:
             newest = self.newest.get("version")
-            if newest is None or _supersedes(message.version, newest):
+            if newest is None or supersedes(message.version, newest):
                 self.newest["version"] = message.version
         name = CONTROL_NAMES.get(message.kind)
         if message.kind == UDP:
@@ -70,15 +76,14 @@ class RadioTap:
             if isinstance(action, Drop) and action.frame == name
         )
 
-    def _begin(self, actions: list[Action], stop: int) -> None:
-        self.active += actions
+    def _begin(self, index: int, actions: list[Action], stop: int) -> None:
+        self.running[index] = actions
         for action in actions:
             if isinstance(action, Inject):
                 self._inject(action, stop)
 
-    def _end(self, actions: list[Action]) -> None:
-        for action in actions:
-            self.active.remove(action)
+    def _end(self, index: int) -> None:
+        del self.running[index]
 
     def _inject(self, action: Inject, stop: int) -> None:
         now = self.scheduler.now
@@ -158,10 +163,10 @@ class RadioTap:
         return frame
 
 
-def _supersedes(a: int, b: int) -> bool:
+def supersedes(a: int, b: int) -> bool:
     """Compare versions as RFC 6550 does, but with no two in the same region incomparable."""
     if a > 127 >= b:
         return 256 + b - a > lollipop.WINDOW
     if b > 127 >= a:
         return 256 + a - b <= lollipop.WINDOW
-    return 0 < (a - b) % 128 < 64
+    return a > b if a > 127 else 0 < (a - b) % 128 < 64

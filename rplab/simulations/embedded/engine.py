@@ -1,6 +1,5 @@
 """Runs a scenario on the simulated stack and writes its capture."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -125,11 +124,8 @@ def _firmware(scenario: Scenario) -> Firmware:
 
 def _radios(scenario: Scenario, scheduler: Scheduler, capture: Capture) -> list[Radio]:
     medium = Medium(scheduler, capture, f"medium {scenario.seed}", **scenario.radio.model_dump())
-    for node, position in enumerate(scenario.positions, start=1):
-        captured = not scenario.sniffers or any(
-            math.dist(position, sniffer.position) <= sniffer.range for sniffer in scenario.sniffers
-        )
-        medium.radios.append(Radio(medium, node, *position, captured))
+    for index, captured in enumerate(scenario.captured()):
+        medium.radios.append(Radio(medium, index + 1, *scenario.positions[index], captured))
     reach = max(scenario.radio.tx_range, scenario.radio.interference_range)
     for node, others in links(scenario.positions, reach).items():
         for other in others:

@@ -186,6 +186,25 @@ def test_declared_actions_follow_their_schedule(simulate):
     assert frames.where(100, 105, sender=3, dtsn="1")
 
 
+def test_rewrites_apply_in_the_scenarios_order_whichever_starts_first(simulate):
+    def forger(start, **change):
+        rewrite = {"action": "rewrite", "frame": "data", "changes": [{"field": "rank"} | change]}
+        return {"attack": "x", "node": 4, "start": start, "actions": [rewrite]}
+
+    frames = simulate(**LINE, attackers=[forger(150, to=2000), forger(100, add=7)])
+    assert {int(f.sender_rank, 0) for f in frames.where(151, sender=4, port="5678")} == {2007}
+
+
+def test_an_attacker_that_reboots_has_nothing_to_copy_until_it_has_joined_again(simulate):
+    attackers = [{"attack": "daof", "node": 4, "rate": 5, "start": 100}]
+    frames = simulate(
+        **LINE, attackers=attackers, events=[{"kind": "reboot", "node": 4, "time": 150}]
+    )
+    assert frames.where(149, 150, sender=4, code=DAO)
+    assert not frames.where(150, 152, sender=4, code=DAO)
+    assert frames.where(290, sender=4, code=DAO)
+
+
 def test_nodes_beyond_a_source_routes_reach_are_reported(tmp_path):
     def silent(name):
         plan = {"topology": "line", "nodes": 15, "stack": name, "duration": 300}
