@@ -90,7 +90,7 @@ def timings() -> None:
 
 def verdicts() -> None:
     """Use the second half of the default campaign: the thresholds were chosen on the first."""
-    from rplab.experiments.campaigns.runner import plan_campaign
+    from rplab.experiments.campaigns.sources import plan_campaign
     from rplab.experiments.effects.analysis import measure_effect
     from rplab.experiments.effects.chance import placebo
     from rplab.experiments.effects.measures import Period

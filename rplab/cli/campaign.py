@@ -1,13 +1,13 @@
 """``rplab campaign``."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from rplab.cli.common import Force, Jobs, Scheduler, print_table, show_progress
-from rplab.cli.simulate import Csc, EngineName, Image, TimeLimit
-from rplab.errors import RplabError
+from rplab.cli.simulate import Csc, CscTopology, EngineName, Image, TimeLimit
+from rplab.errors import RplabError, counted, listed
 
 FAILURES_SHOWN = 10
 
@@ -15,12 +15,16 @@ FAILURES_SHOWN = 10
 def campaign(
     file: Annotated[
         Path | None,
-        typer.Argument(help="A TOML campaign, or a manifest.json. [default: the default campaign]"),
+        typer.Argument(
+            help="A TOML campaign, or a campaign's folder or manifest.json to repeat. "
+            "[default: the default campaign]"
+        ),
     ] = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     engine: EngineName = None,
     csc: Csc = None,
+    csc_topology: CscTopology = False,
     image: Image = None,
     time_limit: TimeLimit = None,
     dry_run: Annotated[
@@ -35,35 +39,47 @@ def campaign(
 
     Run it again to resume: finished runs are kept.
     """
-    from rplab.experiments.campaigns.runner import plan_campaign, run_campaign
+    from rplab.experiments.campaigns.runner import run_campaign
+    from rplab.experiments.campaigns.sources import plan_campaign
     from rplab.experiments.simulation import describe
 
+    options: dict[str, Any] = {
+        "engine": engine,
+        "csc": csc,
+        "csc_topology": csc_topology,
+        "image": image,
+        "time_limit": time_limit,
+    }
     if dry_run:
-        runs = plan_campaign(file, engine=engine, csc=csc, image=image, time_limit=time_limit).runs
-        rows = [(run.name, describe(run.scenario) if run.scenario else run.error) for run in runs]
+        runs = plan_campaign(file, **options).runs
+        rows = [
+            (run.name, describe(run.scenario) if run.scenario else f"Would fail: {run.error}")
+            for run in runs
+        ]
         print_table(("Run", "Scenario"), rows)
-        typer.echo(f"{len(runs)} runs.")
+        typer.echo(f"{counted(len(runs), 'run')}.")
         return
     with show_progress() as progress:
         result = run_campaign(
-            file,
-            out,
-            jobs=jobs,
-            scheduler=scheduler,
-            force=force,
-            progress=progress,
-            engine=engine,
-            csc=csc,
-            image=image,
-            time_limit=time_limit,
+            file, out, jobs=jobs, scheduler=scheduler, force=force, progress=progress, **options
         )
-    simulated = len(result.runs) - result.reused
-    typer.echo(f"{simulated} runs simulated, {result.reused} already finished.", err=True)
+    simulated = counted(len(result.runs) - result.reused, "run")
+    typer.echo(f"{simulated} simulated, {result.reused:,} already finished.", err=True)
+    if differing := [name for name, same in result.same_capture.items() if not same]:
+        typer.echo(
+            f"The capture differs from the manifest's in {counted(len(differing), 'run')} "
+            f"({listed(differing, 3)}). Another engine, or version of it, gives other frames.",
+            err=True,
+        )
+    elif result.same_capture:
+        compared = counted(len(result.same_capture), "capture")
+        typer.echo(f"{compared} compared with the manifest: no difference.", err=True)
     typer.echo(result.folder)
     for name, cause in list(result.failures.items())[:FAILURES_SHOWN]:
         typer.echo(f"{name} failed: {cause}", err=True)
     if result.failures:
+        total = counted(len(result.failures) + len(result.runs), "run")
         raise RplabError(
-            f"{len(result.failures)} of {len(result.failures) + len(result.runs)} runs failed. "
+            f"{len(result.failures):,} of {total} failed. "
             f"{result.folder / 'manifest.csv'} lists the causes."
         )

@@ -13,9 +13,12 @@ EngineName = Annotated[
 Csc = Annotated[
     Path | None, typer.Option(metavar="FILE", help="A Cooja .csc that names your own firmware.")
 ]
+CscTopology = Annotated[
+    bool, typer.Option("--csc-topology", help="Keep the .csc's positions and radio too.")
+]
 Image = Annotated[str | None, typer.Option(metavar="NAME", help="The Docker image to run.")]
 TimeLimit = Annotated[
-    float | None, typer.Option(metavar="S", help="Stop Cooja after this many real seconds.")
+    float | None, typer.Option(metavar="N", help="Stop Cooja after this many real seconds.")
 ]
 
 
@@ -34,19 +37,17 @@ def simulate(
         int | None, typer.Option(metavar="N", help="Nodes, with the root. [default: 25]")
     ] = None,
     topology: Annotated[
-        str | None, typer.Option(metavar="KIND", help="grid, random or line. [default: grid]")
+        str | None, typer.Option(metavar="NAME", help="grid, random or line. [default: grid]")
     ] = None,
     duration: Annotated[
-        float | None, typer.Option(metavar="S", help="Simulated seconds. [default: 900]")
+        float | None, typer.Option(metavar="N", help="Simulated seconds. [default: 900]")
     ] = None,
     seed: Annotated[
-        int | None, typer.Option(metavar="K", help="The same seed gives the same run. [default: 1]")
+        int | None, typer.Option(metavar="N", help="The same seed gives the same run. [default: 1]")
     ] = None,
     engine: EngineName = None,
     csc: Csc = None,
-    csc_topology: Annotated[
-        bool, typer.Option("--csc-topology", help="Keep the .csc's positions and radio too.")
-    ] = False,
+    csc_topology: CscTopology = False,
     image: Image = None,
     time_limit: TimeLimit = None,
     out: Annotated[

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from rplab.cache import cache_folder, checksum, digest
-from rplab.errors import RplabError
+from rplab.errors import RplabError, check_format, counted, listed
 from rplab.experiments.engines import Engine
 from rplab.outputs import PROVENANCE, atomic_folder, default_folder, holds, read_provenance
 from rplab.progress import Progress, quiet
@@ -19,6 +19,7 @@ from rplab.simulations.scenario import Scenario
 
 KIND = "simulation"
 ENGINE_FILE = "engine.json"
+FORMAT = 1
 #: What `rplab report` adds to a run folder. It describes one capture, and goes when that does.
 REPORT_FILES = ("report.html", "effect.json", "figures/effect-*", "tables/effect-*")
 
@@ -58,7 +59,8 @@ def simulate(
     if csc_topology:
         if settings.keys() & {"nodes", "topology"}:
             raise RplabError("--csc-topology keeps the file's nodes: drop --nodes and --topology.")
-        settings = chosen.csc_layout() | settings
+        layout = chosen.csc_layout()
+        settings = layout | settings | {"radio": layout["radio"] | settings.get("radio", {})}
     resolved = build_scenario(scenario, **settings)
     chosen.check(resolved)
     if out is None:
@@ -94,11 +96,10 @@ def silence_warning(folder: Path) -> str | None:
     silent = record["details"].get("silent_nodes") if record else None
     if not silent:
         return None
-    more = f" and {len(silent) - 8} more" * (len(silent) > 8)
     return (
-        f"No data was ever sent by node{'s' * (len(silent) > 1)} "
-        f"{', '.join(map(str, silent[:8]))}{more}. The run may be too short or too lossy for them "
-        'to join; and beyond about 11 hops, a network needs stack = "rpl-classic".'
+        f"{counted(len(silent), 'node')} never sent data ({listed(list(map(str, silent)), 8)}). "
+        "The run may be too short or too lossy to join; and beyond about 11 hops, a network needs "
+        'stack = "rpl-classic".'
     )
 
 
@@ -141,15 +142,14 @@ def fill_run(folder: Path, scenario: Scenario, engine: Engine, progress: Progres
     """Simulate into an empty folder. No time or host is recorded, so repeats are identical."""
     details = engine.run(scenario, folder, progress)
     record = {
-        "format": 1,
+        "format": FORMAT,
         "engine": engine.settings(),
         "fingerprint": engine.fingerprint(),
         "sha256": checksum(folder / CAPTURE_FILE),
         "details": details,
     }
     (folder / ENGINE_FILE).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    text = engine.as_run(scenario, details).to_json()
-    (folder / SCENARIO_FILE).write_text(text, encoding="utf-8")
+    (folder / SCENARIO_FILE).write_bytes(engine.as_run(scenario, details).to_json().encode())
 
 
 def engine_record(folder: Path) -> dict[str, Any] | None:
@@ -158,9 +158,11 @@ def engine_record(folder: Path) -> dict[str, Any] | None:
     if provenance is None or provenance["kind"] != KIND:
         return None
     try:
-        return dict(json.loads((folder / ENGINE_FILE).read_bytes()))
-    except (FileNotFoundError, ValueError):
+        record = dict(json.loads((folder / ENGINE_FILE).read_bytes()))
+    except (FileNotFoundError, ValueError, TypeError):
         return None
+    check_format(folder / ENGINE_FILE, record.get("format", FORMAT), FORMAT)
+    return record if record.keys() >= {"engine", "fingerprint", "sha256", "details"} else None
 
 
 def is_finished(folder: Path, scenario: Scenario, engine: Engine, fingerprint: str) -> bool:

@@ -71,6 +71,18 @@ def test_a_run_is_reused_unless_damaged_stale_or_forced(simulated, monkeypatch):
     assert len(simulated) == 4
 
 
+def test_an_engine_record_is_redone_if_damaged_and_refused_if_newer():
+    simulate(out="a", **SMALL)
+    whole = contents("a")
+    for damaged in ("{}", "[1]", "{"):
+        Path("a/engine.json").write_text(damaged)
+        simulate(out="a", **SMALL)
+        assert contents("a") == whole
+    Path("a/engine.json").write_text('{"format": 2}')
+    with pytest.raises(RplabError, match="has format 2"):
+        simulate(out="a", **SMALL)
+
+
 def test_the_cache_simulates_each_scenario_once(simulated):
     scenarios = [build_scenario(seed=seed, **SMALL) for seed in (901, 902, 901)]
     first, second, again = (cached_run(scenario, Engine()) for scenario in scenarios)

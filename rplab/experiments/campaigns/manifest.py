@@ -3,27 +3,82 @@
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, field_validator
 
 from rplab import __version__
 from rplab.cache import checksum
 from rplab.errors import RplabError
 from rplab.experiments.campaigns.sweep import PlannedRun
 from rplab.experiments.engines import Engine
-from rplab.experiments.simulation import engine_record
+from rplab.experiments.simulation import engine_record, folder_name
 from rplab.outputs import atomic_folder, holds
 from rplab.simulations.plans import read_settings
-from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE
+from rplab.simulations.runs import CAPTURE_FILE, SCENARIO_FILE, is_run
+from rplab.simulations.scenario import Scenario
+from rplab.simulations.settings import Settings, readable_format
 from rplab.tables import write_table
 
 KIND = "campaign"
 MANIFEST = "manifest.json"
 FORMAT = 1
+OUTCOMES = ("frames", "silent_nodes", "bytes")
 LABELS = (
     "Labels follow from each run's scenario.json: a node is malicious while it is listed under "
     "attackers and start <= time < stop. Node 1 is the root. Node 11 has the link-layer address "
     "00:0b:00:0b:00:0b:00:0b. Captures hold IEEE 802.15.4 frames on the simulated clock."
 )
+
+
+class Row(Settings):
+    """One run. Its other names are its size, what was swept or varied, and what came of it."""
+
+    model_config = ConfigDict(extra="allow")
+
+    run: str
+    attack: str
+    status: str
+    error: str = ""
+    sha256: str | None = None
+    scenario: Scenario | None = None
+
+    @field_validator("run")
+    @classmethod
+    def _stays_inside(cls, name: str) -> str:
+        if name != folder_name(name):
+            raise ValueError(f"{name!r} isn't the plain name of a folder")
+        return name
+
+
+class Manifest(Settings):
+    """What is needed of a manifest.json to repeat its campaign."""
+
+    model_config = ConfigDict(extra="ignore")
+
+    format: Annotated[int, readable_format(FORMAT)] = FORMAT
+    campaign: dict[str, Any]
+    runs: tuple[Row, ...] = ()
+
+    def stored_runs(self, folder: Path) -> list[PlannedRun]:
+        """The runs as they were resolved, so that no attack of their maker's has to be registered.
+
+        Early manifests hold no scenarios: theirs come from the run folders, or none is returned.
+        """
+        runs = []
+        for row in self.runs:
+            scenario = row.scenario
+            if scenario is None and is_run(folder / row.run):
+                path = folder / row.run / SCENARIO_FILE
+                scenario = Scenario.parse(read_settings(path), str(path))
+            extra = row.model_extra or {}
+            could_not_be_laid_out = row.error and "nodes" not in extra
+            if scenario is None and not could_not_be_laid_out:
+                return []
+            settings = {name: value for name, value in extra.items() if name not in OUTCOMES}
+            error = "" if scenario else row.error
+            runs.append(PlannedRun(row.run, row.attack, settings, scenario, error))
+        return runs
 
 
 def listed_runs(folder: Path) -> list[str]:
@@ -56,8 +111,12 @@ def write_manifest(
         "engine": engine.name,
         "labels": LABELS,
         "campaign": campaign,
-        "runs": rows,
     }
+    head = "".join(f"  {json.dumps(key)}: {json.dumps(manifest[key])},\n" for key in manifest)
+    lines = ",\n    ".join(
+        json.dumps(row | {"scenario": run.scenario and run.scenario.stated()})
+        for row, run in zip(rows, runs, strict=True)
+    )
     sums = []
     for row in rows:
         if row["status"] == "finished":
@@ -66,8 +125,8 @@ def write_manifest(
             sums.append(f"{checksum(folder / scenario)}  {scenario.as_posix()}\n")
     names = dict.fromkeys(name for row in rows for name in row if row[name] is not None)
     with atomic_folder(folder, KIND, {}, force=True) as staged:
-        (staged / MANIFEST).write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-        (staged / "SHA256SUMS").write_text("".join(sums), encoding="utf-8")
+        (staged / MANIFEST).write_bytes(f'{{\n{head}  "runs": [\n    {lines}\n  ]\n}}\n'.encode())
+        (staged / "SHA256SUMS").write_bytes("".join(sums).encode())
         columns = {name: _column([row.get(name) for row in rows]) for name in names}
         write_table(columns, staged / "manifest.csv")
 
@@ -78,7 +137,8 @@ def _row(folder: Path, run: PlannedRun, errors: Mapping[str, str] | None) -> dic
         attackers = sorted({attacker.node for attacker in scenario.attackers})
         row |= {"nodes": scenario.nodes, "duration": scenario.duration, "stack": scenario.stack}
         row["attackers"] = " ".join(map(str, attackers))
-    row |= {name: value for name, value in run.settings.items() if name != "topology.nodes"}
+    repeated = ("topology.nodes", "attackers")
+    row |= {name: value for name, value in run.settings.items() if name not in repeated}
     if errors is not None and run.name in errors:
         row |= {"status": "failed", "error": errors[run.name]}
     elif errors is not None and (record := engine_record(folder)):

@@ -1,7 +1,7 @@
 """Running a campaign into a folder, and taking it up again after an interruption."""
 
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,60 +10,29 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from rplab.cache import cache_folder, digest
-from rplab.errors import RplabError, check_format
+from rplab.errors import RplabError
 from rplab.experiments.campaigns import manifest
 from rplab.experiments.campaigns.batch import Order, simulate_missing
-from rplab.experiments.campaigns.default import DEFAULT_CAMPAIGN
-from rplab.experiments.campaigns.sweep import Campaign, PlannedRun, expand
+from rplab.experiments.campaigns.sources import Source, plan_campaign
 from rplab.experiments.engines import Engine
 from rplab.experiments.parallel import map_jobs
-from rplab.experiments.simulation import KIND, folder_name, remove_run, run_settings
+from rplab.experiments.simulation import KIND, engine_record, folder_name, remove_run, run_settings
 from rplab.outputs import check_folder, default_folder, holds
 from rplab.progress import Progress, quiet
-from rplab.simulations.plans import read_settings
-
-Source = str | Path | Mapping[str, Any] | None
-
-
-@dataclass(frozen=True)
-class CampaignPlan:
-    """A campaign that has been read and checked, but not run."""
-
-    name: str
-    values: Mapping[str, Any]
-    engine: Engine
-    runs: list[PlannedRun]
 
 
 @dataclass(frozen=True)
 class CampaignResult:
-    """The finished run folders, how many were there already, and why any other run failed."""
+    """The finished run folders, how many were there already, and why any other run failed.
+
+    After a repeat, `same_capture` says of each run whether it has the manifest's checksum.
+    """
 
     folder: Path
     runs: list[Path]
     reused: int
     failures: dict[str, str]
-
-
-def plan_campaign(campaign: Source = None, **options: Any) -> CampaignPlan:
-    """Read a campaign and lay out its runs. `options` override its top-level settings."""
-    if isinstance(campaign, Mapping):
-        name, where, values = "campaign", "campaign", dict(campaign)
-    else:
-        path = Path(campaign or DEFAULT_CAMPAIGN)
-        name, where, values = path.stem, str(path), read_settings(path)
-        if path.name == manifest.MANIFEST:
-            check_format(path, values.get("format", manifest.FORMAT), manifest.FORMAT)
-            name, values = path.resolve().parent.name, dict(values.get("campaign", values))
-        if isinstance(values.get("csc"), str):
-            values["csc"] = str(path.parent.resolve() / values["csc"])
-    for option, value in options.items():
-        if value is not None:
-            values[option] = str(value.resolve()) if isinstance(value, Path) else value
-    parsed = Campaign.parse(values, where)
-    engine = Engine.choose(parsed.engine, parsed.csc, parsed.image, parsed.time_limit)
-    runs = expand(parsed, where, engine.csc_layout() if parsed.csc_topology else None)
-    return CampaignPlan(name, values, engine, runs)
+    same_capture: dict[str, bool]
 
 
 def run_campaign(
@@ -81,15 +50,15 @@ def run_campaign(
     A run that fails is listed in the result and in the manifest, and stops no other.
 
     Args:
-        campaign: A TOML file, another campaign's manifest.json, or a mapping of the same settings.
-            By default, the default campaign.
+        campaign: A TOML file or a mapping of the same settings, or else a campaign's folder or
+            manifest.json to repeat. By default, the default campaign.
         out: The folder of runs; by default `campaigns/<the file's name>`.
         jobs: Local worker processes; by default one per core.
         scheduler: The address of a Dask scheduler to use instead.
         force: Replace runs in `out` that the campaign now sets differently, and delete those that
             it no longer has. Adding runs needs no force.
         progress: Told how many runs are done.
-        **options: Override the file: `engine`, `csc`, `image`, `time_limit`, or any other setting.
+        **options: Override the file: `engine`, `csc`, `csc_topology`, `image` or `time_limit`.
     """
     plan = plan_campaign(campaign, **options)
     folder = Path(
@@ -105,6 +74,8 @@ def run_campaign(
         [fingerprint] = map_jobs(lambda _: _ready(plan.engine, orders), [0], scheduler=scheduler)
 
     with _alone_in(folder):
+        if folder.resolve() == plan.origin and not force:
+            _protect_original(folder, orders, fingerprint)
         _make_room(folder, orders, plan.engine, force)
         manifest.write_manifest(folder, plan.values, plan.engine, plan.runs, None)
         try:
@@ -118,7 +89,12 @@ def run_campaign(
         errors = {name: error for name, error in errors.items() if error}
         manifest.write_manifest(folder, plan.values, plan.engine, plan.runs, errors)
     finished = [order.folder for order in orders if order.folder not in failed]
-    return CampaignResult(folder, finished, reused, errors)
+    same_capture = {
+        run.name: record["sha256"] == plan.checksums[run.name]
+        for run in finished
+        if run.name in plan.checksums and (record := engine_record(run))
+    }
+    return CampaignResult(folder, finished, reused, errors, same_capture)
 
 
 def _ready(engine: Engine, orders: Sequence[Order]) -> str:
@@ -143,6 +119,16 @@ def _alone_in(folder: Path) -> Iterator[None]:
         raise RplabError(f"Another campaign is writing to {folder} right now.") from None
     with held:
         yield
+
+
+def _protect_original(folder: Path, orders: Sequence[Order], fingerprint: str) -> None:
+    """Refuse to replace a published campaign's captures with those of another engine version."""
+    records = (engine_record(order.folder) for order in orders)
+    if any(record and record["fingerprint"] != fingerprint for record in records):
+        raise RplabError(
+            f"{folder} was simulated by another version of the engine. "
+            "Repeat it into another folder with --out, or pass --force to replace its runs."
+        )
 
 
 def _make_room(folder: Path, orders: Sequence[Order], engine: Engine, force: bool) -> None:

@@ -17,15 +17,18 @@ from rplab.cache import digest
 from rplab.errors import RplabError
 from rplab.experiments.simulation import folder_name
 from rplab.simulations.attacks import ATTACKS
+from rplab.simulations.attacks.base import RESERVED
 from rplab.simulations.plans import Plan
-from rplab.simulations.scenario import Scenario
-from rplab.simulations.settings import Settings
+from rplab.simulations.scenario import Network, Scenario, join_attacks, split_attacks
+from rplab.simulations.settings import Settings, readable_format
 
+FORMAT = 1
 MAX_RUNS = 100_000
 MAX_NESTING = 8
 MAX_NAME = 120
 
 Key = tuple[str, ...]
+Values = dict[Key, Any]
 Axes = dict[Key, list[Any]]
 Count = Annotated[int, Field(ge=1, le=MAX_RUNS)]
 
@@ -45,7 +48,7 @@ class Group(Settings):
 class Campaign(Group):
     """A campaign file: one group, or the defaults of several."""
 
-    format: Annotated[int, Field(ge=1, le=1)] = 1
+    format: Annotated[int, readable_format(FORMAT)] = FORMAT
     description: str = ""
     engine: str = "embedded"
     csc: str | None = None
@@ -75,26 +78,31 @@ def expand(
     A mistake in the file refuses the whole campaign. A combination that merely doesn't work out,
     such as nodes out of reach, becomes a run with an `error`.
     """
-    runs: dict[str, PlannedRun] = {}
+    _require_attack(campaign, where)
+    combinations: dict[str, tuple[Values, Values]] = {}
     for group in campaign.group or (Group(),):
-        for name, fixed, chosen in _combinations(campaign, group, where):
-            if name in runs:
+        for name, settings, chosen in _combinations(campaign, group, where):
+            if name in combinations:
                 raise RplabError(
                     f"{where}: two runs would be named {name}. "
                     "Remove the repeated value, or give each group a name."
                 )
-            if len(runs) == MAX_RUNS:
+            if len(combinations) == MAX_RUNS:
                 raise RplabError(f"{where} has over {MAX_RUNS:,} runs.")
-            settings = [*_paths(layout or {}, where), *fixed.items(), *chosen.items()]
-            runs[name] = _plan(name, settings, chosen, f"{where}, run {name}")
-    return list(runs.values())
+            combinations[name] = settings, chosen
+    given = dict(_paths(layout or {}, where))
+    return [
+        _plan(name, given | settings, chosen, f"{where}, run {name}")
+        for name, (settings, chosen) in combinations.items()
+    ]
 
 
 def _combinations(
     campaign: Campaign, group: Group, where: str
-) -> Iterator[tuple[str, dict[Key, Any], dict[Key, Any]]]:
-    """Yield each run's name, its fixed settings, and its swept and varied ones with its seed."""
+) -> Iterator[tuple[str, Values, Values]]:
+    """Yield each run's name, all its settings with the strongest last, and those that it drew."""
     fixed, sweep, vary = _inherit(campaign, group, where)
+    of_group = set(_keys(group, where))
     repeats = group if group.seeds or group.runs else campaign
     if repeats.seeds and repeats.runs:
         raise RplabError(f"{where}: give seeds or runs, not both.")
@@ -103,7 +111,8 @@ def _combinations(
     attack_given = sweep.pop(("attack",), None) or [fixed.pop(("attack",), None)]
     for attack in attack_given:
         names = _attack_names(attack, where)
-        axes, decks = (_for_attacks(table, names) for table in (sweep, vary))
+        present = _listed_attacks(fixed, sweep | vary) if names is None else names
+        axes, decks = (_for_attacks(table, present) for table in (sweep, vary))
         if math.prod(map(len, axes.values())) * len(numbers) > MAX_RUNS:
             raise RplabError(f"{where} has over {MAX_RUNS:,} runs.")
         own = fixed if names is None else fixed | {("attack",): names}
@@ -121,12 +130,14 @@ def _combinations(
                 )
                 seed = int(digest(name), 16) % 2**31 if repeats.runs else number
                 dealt = {key: _deal(deck, number, f"{key} {hand}") for key, deck in decks.items()}
-                yield name, own, dealt | swept | {("seed",): seed}
+                chosen = dealt | swept | {("seed",): seed}
+                settings = sorted((own | chosen).items(), key=lambda item: item[0] in of_group)
+                yield name, dict(settings), chosen
 
 
-def _inherit(campaign: Campaign, group: Group, where: str) -> tuple[dict[Key, Any], Axes, Axes]:
+def _inherit(campaign: Campaign, group: Group, where: str) -> tuple[Values, Axes, Axes]:
     """Return what is fixed, swept and varied. A group's setting replaces the campaign's."""
-    fixed: dict[Key, Any] = {}
+    fixed: Values = {}
     sweep: Axes = {}
     vary: Axes = {}
     for level in (campaign, group):
@@ -136,6 +147,11 @@ def _inherit(campaign: Campaign, group: Group, where: str) -> tuple[dict[Key, An
                     raise RplabError(f"{where}: set seeds above the first table: seeds = [1, 2].")
                 if key[0] in Campaign.model_fields:
                     raise RplabError(f"{where}: {key[0]} belongs above the first table.")
+                if table is fixed and isinstance(value, list) and _takes_no_list(key):
+                    raise RplabError(
+                        f"{where}: {'.'.join(key)} takes one value. "
+                        "A list of them goes under [sweep] or [vary]."
+                    )
                 if table is not fixed and value == []:
                     raise RplabError(f"{where}: {'.'.join(key)} lists no values.")
                 if level is campaign and table is vary and key in sweep:
@@ -150,10 +166,32 @@ def _inherit(campaign: Campaign, group: Group, where: str) -> tuple[dict[Key, An
             f"{where}: give attack or attackers, not both. "
             "Times and places for a swept attack go in [attacker]."
         )
-    tables = {key[0] for key in (*fixed, *sweep, *vary)}
-    if not tables & {"attack", "attackers"} and (unused := tables & {"attacker", *ATTACKS}):
-        raise RplabError(f'{where}: {min(unused)} is set, but no attack is. Add attack = "...".')
     return fixed, sweep, vary
+
+
+def _takes_no_list(key: Key) -> bool:
+    """Whether this is a setting of ours that holds one value. A user's attack may take lists."""
+    if key[0] in ("attacker", *ATTACKS.built_in):
+        return key[-1] in RESERVED or key[0] != "attacker"
+    return key[0] in {"topology", *Network.model_fields} - {"sniffers"}
+
+
+def _keys(level: Group, where: str) -> Iterator[Key]:
+    """Yield all that the campaign or a group sets, sweeps or varies itself."""
+    for table in (level.model_extra or {}, level.sweep, level.vary):
+        yield from (key for key, _ in _paths(table, where))
+
+
+def _attack_tables() -> list[str]:
+    """The tables that hold attackers' settings, the most general first."""
+    return ["attacker", *(name for name in ATTACKS if name not in Plan.model_fields)]
+
+
+def _require_attack(campaign: Campaign, where: str) -> None:
+    """Refuse attackers' settings in a file that says nothing of attacks."""
+    tables = {key[0] for level in (campaign, *campaign.group) for key in _keys(level, where)}
+    if not tables & {"attack", "attackers"} and (unused := tables.intersection(_attack_tables())):
+        raise RplabError(f'{where}: {min(unused)} is set, but no attack is. Add attack = "...".')
 
 
 def _paths(table: Mapping[str, Any], where: str, prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
@@ -182,15 +220,23 @@ def _attack_names(attack: Any, where: str) -> list[str] | None:
         return None
     if not isinstance(attack, str):
         raise RplabError(f"{where}: attack must be a name. A list of names goes under [sweep].")
-    names = attack.replace(",", "+").split("+")
-    return [] if attack.strip().lower() == "none" else [ATTACKS.resolve(name) for name in names]
+    return [ATTACKS.resolve(name) for name in split_attacks(attack)]
+
+
+def _listed_attacks(fixed: Values, axes: Axes) -> list[str] | None:
+    """The attacks of a group's `[[attackers]]`, or None if they aren't the same in every run."""
+    entries = fixed.get(("attackers",), [])
+    if ("attackers",) in axes or not isinstance(entries, list):
+        return None
+    return [str(entry.get("attack")).strip() for entry in entries if isinstance(entry, dict)]
 
 
 def _for_attacks(axes: Axes, names: list[str] | None) -> Axes:
     """Leave out the parameters of attacks that a run doesn't have."""
     if names is None:
         return axes
-    absent = {*ATTACKS, "attacker"}.difference(names, ["attacker"] if names else [])
+    present = {name.casefold() for name in names} | ({"attacker"} if names else set())
+    absent = {title for title in _attack_tables() if title.casefold() not in present}
     return {key: values for key, values in axes.items() if key[0] not in absent}
 
 
@@ -207,37 +253,49 @@ def _deal(deck: list[Any], number: int, seed: str) -> Any:
     return Random(f"{seed} {shuffle}").sample(deck, len(deck))[position]
 
 
-def _plan(
-    name: str, settings: list[tuple[Key, Any]], chosen: dict[Key, Any], where: str
-) -> PlannedRun:
+def _plan(name: str, settings: Values, chosen: Values, where: str) -> PlannedRun:
     values = _nest(settings, where)
+    final, drawn = (dict(_paths(table, where)) for table in (values, _nest(chosen, where)))
+    shown = {".".join(key): final[key] for key in drawn if key in final}
+    _fill_in_attackers(values, where)
+    plan = Plan.parse(values, where, also=_other_names())
+    attacks = [attacker.declaration(plan.objective, where)[1] for attacker in plan.attackers]
+    attack = join_attacks(declared["attack"] for declared in attacks)
+    try:
+        return PlannedRun(name, attack, shown, plan.resolve(name))
+    except RplabError as error:
+        return PlannedRun(name, attack, shown, None, str(error).removeprefix(f"{name}: "))
+
+
+def _fill_in_attackers(values: dict[str, Any], where: str) -> None:
+    """Turn `attack` into `attackers`, and move `attacker.*`, `hf.*` and so on into those."""
     if (names := values.pop("attack", None)) is not None:
         values["attackers"] = [{"attack": attack} for attack in names]
-    tables = {title: values.pop(title, {}) for title in ("attacker", *ATTACKS)}
-    try:
+    tables = {title.casefold(): values.pop(title, {}) for title in _attack_tables()}
+    for title, table in tables.items():
+        if not isinstance(table, dict):
+            raise RplabError(f"{where}: {title} must be a table, as in {title}.start = 200.")
+    if isinstance(entries := values.get("attackers"), list):  # The plan refuses other shapes.
         values["attackers"] = [
-            {**entry, **tables["attacker"], **tables.get(entry.get("attack"), {})}
-            for entry in values.get("attackers", ())
+            entry | tables["attacker"] | tables.get(str(entry.get("attack")).strip().casefold(), {})
+            if isinstance(entry, dict)
+            else entry
+            for entry in entries
         ]
-    except (TypeError, AttributeError):
-        raise RplabError(f"{where}: attackers and their parameters must be tables.") from None
-    plan = Plan.parse(values, where)
-    for attacker in plan.attackers:
-        if attacker.actions is None:
-            ATTACKS[attacker.attack].parse(attacker.model_extra, f"{where}, {attacker.attack}")
-    attack = "+".join(sorted({attacker.attack for attacker in plan.attackers})) or "none"
-    shown = dict(_paths(_nest(list(chosen.items()), where), where))
-    dotted = {".".join(key): value for key, value in shown.items()}
-    try:
-        return PlannedRun(name, attack, dotted, plan.resolve(name))
-    except RplabError as error:
-        return PlannedRun(name, attack, dotted, None, str(error))
 
 
-def _nest(settings: list[tuple[Key, Any]], where: str) -> dict[str, Any]:
+def _other_names() -> Iterator[str]:
+    """What a campaign may set besides a scenario's settings."""
+    yield from (*Campaign.model_fields, "attack", "nodes", "attacker")
+    yield from (f"attacker.{name}" for name in RESERVED)
+    for attack in ATTACKS:
+        yield from (f"{attack}.{name}" for name in ATTACKS[attack].model_fields)
+
+
+def _nest(settings: Values, where: str) -> dict[str, Any]:
     """Build nested tables from paths. Later values win, and tables among them are merged."""
     values: dict[str, Any] = {}
-    for prefix, given in settings:
+    for prefix, given in settings.items():
         for key, value in _paths({".".join(prefix): given}, where):
             table = values
             for part in key[:-1]:

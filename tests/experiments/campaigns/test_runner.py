@@ -2,6 +2,7 @@ import csv
 import hashlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,11 +10,16 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from rplab import registry
 from rplab.errors import RplabError
+from rplab.experiments import engines
 from rplab.experiments.campaigns.default import default_runs
-from rplab.experiments.campaigns.runner import plan_campaign, run_campaign
+from rplab.experiments.campaigns.runner import run_campaign
+from rplab.experiments.campaigns.sources import plan_campaign
+from rplab.simulations.attacks import ATTACKS, Attack, Drop, Inject
 from rplab.simulations.runs import find_runs, load_run
 
 SWEEP = {"seeds": 2, "nodes": 6, "duration": 90, "sweep": {"attack": ["none", "hf"]}}
@@ -55,6 +61,97 @@ def test_the_manifest_checks_out_and_repeats_the_campaign():
         assert (row["status"], row["sha256"]) == ("finished", files[f"{row['run']}/capture.pcap"])
     run_campaign("a/manifest.json", "b", jobs=1)
     assert contents("b") == files
+
+
+class DioFlood(Attack):
+    rate: float = 1.0
+
+    def actions(self):
+        return [Inject(frame="dio", rate=self.rate)]
+
+
+def edit_manifest(folder, edit):
+    path = Path(folder, "manifest.json")
+    manifest = json.loads(path.read_text())
+    edit(manifest)
+    path.write_text(json.dumps(manifest))
+
+
+def drop_scenarios(manifest):
+    for row in manifest["runs"]:
+        del row["scenario"]
+
+
+def test_a_campaign_with_its_makers_attack_repeats_where_that_is_unknown(cli):
+    ATTACKS.register("dio-flood", DioFlood)
+    sweep = {"attack": ["none", "dio-flood"], "dio-flood.rate": [2], "topology.spacing": [30, 500]}
+    run_campaign(SWEEP | {"seeds": 1, "sweep": sweep}, "a", jobs=1)
+    published = contents("a")
+    registry.REGISTERED.clear()
+
+    shutil.copy("a/manifest.json", "download.json")
+    result = cli("campaign", "download.json", "--out", "b", "--jobs", 1)
+    assert "2 captures compared with the manifest: no difference" in result.err
+    assert contents("b") == published
+
+    edit_manifest("a", drop_scenarios)
+    cli("campaign", "a", "--out", "c", "--jobs", 1)
+    # Only the manifest differs: a scenario.json spells out every default.
+    assert {name for name, _ in contents("c").items() ^ published.items()} == {"manifest.json"}
+
+
+def test_an_early_manifest_alone_is_expanded_again():
+    published = contents(run_campaign(SWEEP, "a", jobs=1).folder)
+    edit_manifest("a", drop_scenarios)
+    shutil.copy("a/manifest.json", ".")
+    assert contents(run_campaign("manifest.json", "b", jobs=1).folder) == published
+
+
+def test_a_repeat_names_the_captures_that_differ_and_spares_the_original(cli, monkeypatch):
+    run_campaign(SWEEP, "a", jobs=1)
+    edit_manifest("a", lambda manifest: manifest["runs"][2].update(sha256="0" * 64))
+    assert "in 1 run (hf-s1)" in cli("campaign", "a", "--out", "b", "--jobs", 1).err
+    before = contents("a")
+    monkeypatch.setattr(engines, "source_digest", lambda *_: "a later release")
+    with pytest.raises(RplabError, match="another version of the engine"):
+        run_campaign("a", "a", jobs=1)
+    assert contents("a") == before
+
+
+def test_a_manifest_chooses_no_path_to_write_and_no_firmware_to_build():
+    run_campaign(SWEEP, "a", jobs=1)
+    cooja = {"engine": "cooja", "csc": "theirs.csc", "time_limit": 5}
+    edit_manifest("a", lambda manifest: manifest["campaign"].update(cooja))
+    with pytest.raises(RplabError, match="Name your copy with --csc"):
+        plan_campaign("a")
+    assert plan_campaign("a", csc="mine.csc").engine.csc == Path("mine.csc").resolve()
+    assert plan_campaign("a", engine="embedded").engine == engines.Engine()
+    edit_manifest("a", lambda manifest: manifest["runs"][0].update(run="../up"))
+    with pytest.raises(RplabError, match="isn't the plain name of a folder"):
+        plan_campaign("a", engine="embedded")
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("campaign .", "has no manifest.json"),
+        ("campaign a/hf-s1", "repeat it with `rplab simulate`"),
+        ("campaign a/hf-s1/scenario.json", "repeat it with `rplab simulate`"),
+        ("campaign --csc-topology", "pass --csc"),
+        ("simulate a/manifest.json", "use `rplab campaign`"),
+    ],
+)
+def test_the_wrong_kind_of_source_is_named(cli, words, cause):
+    run_campaign({"attack": "hf", "nodes": 2, "duration": 3}, "a")
+    assert cause in cli(*words.split()).err
+
+
+def test_a_mapping_may_hold_any_of_pythons_sequences():
+    attackers = ({"attack": "x", "actions": [Drop(frame="dao")]},)
+    sweep = {"nodes": np.arange(3, 5), "stack": ("rpl-classic",)}
+    campaign = {"seeds": range(1, 2), "duration": 9, "attackers": attackers, "sweep": sweep}
+    result = run_campaign(campaign, "a", jobs=1)
+    assert [run.name for run in result.runs] == ["nodes3-rpl-classic-s1", "nodes4-rpl-classic-s1"]
 
 
 def test_a_campaign_grows_freely_but_loses_runs_only_by_force():
@@ -161,5 +258,5 @@ def test_default_runs_simulate_only_what_is_missing():
 
 def test_a_manifest_of_a_newer_format_is_refused():
     Path("manifest.json").write_text(json.dumps({"format": 2, "campaign": SWEEP}))
-    with pytest.raises(RplabError, match="has format 2"):
+    with pytest.raises(RplabError, match="not 2; upgrade rplab"):
         run_campaign("manifest.json", "a")

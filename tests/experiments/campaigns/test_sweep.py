@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rplab.errors import RplabError
-from rplab.experiments.campaigns.runner import plan_campaign
+from rplab.experiments.campaigns.sources import plan_campaign
 from rplab.simulations.attacks import ATTACKS
 
 
@@ -54,6 +54,37 @@ def test_groups_inherit_and_override():
     assert big.attackers[0].parameters == {"drop": 0.5}
 
 
+def test_a_groups_setting_beats_a_table_that_the_campaign_varies():
+    [run] = plan("""
+        vary.traffic = [{ interval = 5, echo = false }]
+        sweep.radio = [{ rx_success = 0.5 }]
+        [[group]]
+        traffic.interval = 30
+        vary.radio.rx_success = [0.9]
+    """).values()
+    traffic = run.scenario.traffic
+    assert (traffic.interval, traffic.echo, run.scenario.radio.rx_success) == (30, False, 0.9)
+    assert (run.settings["traffic.interval"], run.settings["radio.rx_success"]) == (30, 0.9)
+
+
+def test_listed_attackers_get_their_own_attacks_settings_and_no_others():
+    runs = plan("""
+        sweep = { hf.rate = [5], dr.rank = [200, 300], attacker.start = [7] }
+        [[group]]
+        attackers = [{ attack = "HF" }]
+        [[group]]
+        name = "benign"
+    """)
+    assert list(runs) == ["rate5-start7-s1", "benign-s1"]
+    run = runs["rate5-start7-s1"]
+    assert (run.attack, run.scenario.attackers[0].parameters) == ("hf", {"rate": 5})
+
+
+def test_an_attack_named_like_a_setting_hides_no_setting():
+    ATTACKS.register("topology", ATTACKS["hf"])
+    assert plan('attack = "topology"\nnodes = 4')["topology-s1"].scenario.nodes == 4
+
+
 @given(st.lists(st.integers(2, 9), min_size=1, max_size=5), st.integers(1, 3))
 def test_varied_values_are_dealt_evenly_and_more_runs_change_no_earlier_one(deck, rounds):
     count = len(deck) * rounds
@@ -86,10 +117,18 @@ def test_a_name_cannot_leave_the_folder():
         ("sweep.seed = [1, 2]", "seeds ="),
         ("sweep.nodes = [5]\nvary.nodes = [6]", "both swept and varied"),
         ("seeds = 2\nruns = 2", "not both"),
-        ("seeds = 0", "seeds"),
-        ("format = 2", "format"),
+        ("seeds = 0", "seeds: input should be greater"),
+        ('seeds = [1, "a"]', r"seeds\[1\]: input should be a valid integer"),
+        ("format = 2", "upgrade rplab"),
+        ("nodes = [4, 5]", r"goes under \[sweep\]"),
+        ("sweeps.nodes = [4]", "did you mean 'sweep'"),
+        ("sweep.rx_success = [0.5]", "did you mean 'radio.rx_success'"),
+        ('attack = "hf"\nstart = 3', "did you mean 'attacker.start'"),
+        ('attack = "hf"\nattacker.strat = 3', "did you mean 'start'"),
+        ('[group]\nattack = "hf"', "double brackets"),
+        ('seeds = 60000\nsweep.attack = ["none", "hf"]', "over 100,000 runs"),
         ("radio = 3\nsweep.radio.tx_range = [5]", "must be a table"),
-        ('attack = "hf"\nhf = 3', "must be tables"),
+        ('attack = "hf"\nhf = 3', "hf must be a table"),
         ("seeds = 100000\nsweep.nodes = [5, 6]", "over 100,000 runs"),
         ("a.b.c.d.e.f.g.h.i = 1", "nested too deeply"),
     ],
