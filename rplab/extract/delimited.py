@@ -55,6 +55,8 @@ class Layout:
     """Bytes before the header, which is the first row of data in a file that has no header."""
     data_start: int
     """Bytes before the row after the header."""
+    quoted: bool = True
+    """Whether the first rows of data hold a quotation mark."""
 
 
 def plain_name(column: str) -> str:
@@ -100,7 +102,8 @@ def layout_of(
         raise RplabError(f"{name} {problem}.")
     first_line, next_line, header = rows[0]
     decimal = _decimal_mark(chain(*(row for *_, row in rows)), separator, name)
-    return Layout(name, separator, decimal, _unique(header), starts[first_line], starts[next_line])
+    start, end = starts[first_line], starts[next_line]
+    return Layout(name, separator, decimal, _unique(header), start, end, b'"' in sample[end:])
 
 
 def _table(
@@ -215,13 +218,23 @@ def read_regular(
     Text isn't trimmed. Returns None for a file that `read_batches` must explain or repair.
     """
     types = {name: pa.float64() if name in numbers else pa.string() for name in columns}
+
+    def unquoted(block: pa.Buffer) -> pa.Buffer:
+        """Without quotes, every line break ends a row, and rows are much quicker to find."""
+        if b'"' in block.to_pybytes():
+            raise pa.ArrowInvalid("A quote after all.")
+        return block
+
     file.read(layout.data_start)
     try:
         table = arrow_csv.read_csv(
-            file,
+            file if layout.quoted else pa.TransformInputStream(file, unquoted),
             arrow_csv.ReadOptions(column_names=layout.columns),
             arrow_csv.ParseOptions(
-                delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=False
+                delimiter=layout.separator,
+                quote_char=layout.quoted and '"',
+                newlines_in_values=layout.quoted,
+                ignore_empty_lines=False,
             ),
             arrow_csv.ConvertOptions(
                 column_types=types,

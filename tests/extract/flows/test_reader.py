@@ -176,11 +176,13 @@ def test_regular_files_and_those_read_as_text_give_the_same_table(read):
     assert (regular.files[0].empty_rows, as_text.files[0].empty_rows) == (2, 3)
 
 
-def test_line_breaks_within_cells_survive_the_parsers_blocks(read):
+@pytest.mark.parametrize("unquoted", [0, 2000])
+def test_line_breaks_within_cells_survive_the_parsers_blocks(read, unquoted):
     row = text(NETFLOW, NETFLOW).splitlines()[1]
     note = "\n".join([row] * 20)  # Each of its lines would pass for a flow.
-    table = read(text(NETFLOW, NETFLOW, *[{"Attack": f'"{note}"'}] * 2000), own=True).table
-    assert table["own_Attack"].tolist() == [note] * 2000
+    changes = [{}] * unquoted + [{"Attack": f'"{note}"'}] * 2000
+    table = read(text(NETFLOW, NETFLOW, *changes), own=True).table
+    assert table["own_Attack"].value_counts()[note] == len(table) - unquoted == 2000
 
 
 def test_the_table_can_be_edited(read):
