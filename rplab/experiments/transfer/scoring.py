@@ -12,11 +12,12 @@ from rplab.extract.flows.reader import read_flows
 from rplab.extract.sequences.flows import flow_timeline
 from rplab.extract.sequences.histories import Timeline
 from rplab.learn.detectors.base import THRESHOLD
+from rplab.learn.torch_network import pick_device
 from rplab.learn.transfer.model import Architecture
 from rplab.learn.transfer.store import load_model
 
 
-def score_file(model: Path | str, path: Path | str) -> pd.DataFrame:
+def score_file(model: Path | str, path: Path | str, device: str = "auto") -> pd.DataFrame:
     """Score the kind of data that a model was trained on. It needs no labels.
 
     A flow file gives `row, time, src, dst, score, malicious`, with one row, counted from 1, for
@@ -37,7 +38,7 @@ def score_file(model: Path | str, path: Path | str) -> pd.DataFrame:
         tokens.payload.shape[1] < architecture.payload
     ):
         raise RplabError(f"{model} reads other features than this rplab makes. Train it again.")
-    scores = classifier.score(timeline.histories())
+    scores = classifier.to(pick_device(device)).score(timeline.histories())
     return table.assign(score=scores, malicious=(scores >= THRESHOLD).astype(np.uint8))
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
@@ -26,6 +27,10 @@ Row = dict[str, Any]
 
 MAX_TREE_EXAMPLES = 100_000
 _LATENCY_TRIES = 15
+_LIBRARIES = {
+    "random-forest": "sklearn.ensemble",
+    **dict.fromkeys(("target-only", "xgboost-history"), "rplab.learn.detectors.xgboost"),
+}
 
 #: A few labelled flows are soon learned by heart, and rare attacks then missed. A frame's gap and
 #: rank are exact and decisive, so noise would hide them, and there the trouble is false alarms.
@@ -97,6 +102,8 @@ def _run_trees(split: Split, settings: Settings, job: Job) -> Outcome:
     }
     outcome = Outcome()
     for name, percent in job.trials:
+        if name in _LIBRARIES:
+            import_module(_LIBRARIES[name])  # Before the clock starts.
         task = split.task(percent)
         labelled = at_most(MAX_TREE_EXAMPLES, task.labelled, seed)
         score, seconds = _timed(fitters[name], [source, labelled])

@@ -1,6 +1,6 @@
 """The graph networks that EL-GNN is compared with, on group sums instead of listed edges.
 
-Each maps features (flows, features) and `flow_ends` (flows, 4) to logits (flows, 2).
+Each maps features (flows, features) and `flow_ends` (flows, 4), on the CPU, to logits (flows, 2).
 """
 
 import torch
@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from rplab.extract.flows.graph import DST_SOCKET, SRC, SRC_SOCKET
 from rplab.learn.graphs.convolution import Groups
+from rplab.learn.resident import send
 
 
 class EGraphSage(nn.Module):
@@ -28,7 +29,7 @@ class EGraphSage(nn.Module):
         self.head = nn.Linear(2 * width, 2)
 
     def forward(self, x: Tensor, ends: Tensor) -> Tensor:
-        servers = Groups(ends[:, DST_SOCKET])
+        servers = Groups(ends[:, DST_SOCKET], x.device)
         source, server = torch.ones_like(x), x.new_ones(len(servers.sizes), x.shape[1])
         for message, update, drop in zip(self.messages, self.updates, self.dropouts, strict=True):
             source, server = drop(source), drop(server)
@@ -62,7 +63,7 @@ class EResGat(nn.Module):
         self.head = nn.Linear(hidden + features, 2)
 
     def forward(self, x: Tensor, ends: Tensor) -> Tensor:
-        neighbours = self.neighbours(ends)
+        neighbours = send(self.neighbours(ends), x.device)
 
         def gather(values: Tensor) -> Tensor:
             return values.index_select(0, neighbours.ravel()).view(-1, *values.shape)
@@ -86,8 +87,8 @@ class EResGat(nn.Module):
         away. A flow alone at a socket draws itself.
         """
         draws = torch.rand(2, self.SAMPLED, len(ends), generator=torch.Generator().manual_seed(0))
-        chosen = [torch.arange(len(ends), device=ends.device)[None]]
-        for side, draw in zip((SRC_SOCKET, DST_SOCKET), draws.to(ends.device), strict=True):
+        chosen = [torch.arange(len(ends))[None]]
+        for side, draw in zip((SRC_SOCKET, DST_SOCKET), draws, strict=True):
             sockets = Groups(ends[:, side])
             starts = sockets.spread(sockets.sizes.cumsum(0) - sockets.sizes)
             offsets = (draw * sockets.spread(sockets.sizes)).long()
@@ -112,7 +113,7 @@ class FnGnn(nn.Module):
     def forward(self, x: Tensor, ends: Tensor) -> Tensor:
         # On a clique, a GCN layer is the clique's mean. All its flows then share one state, which
         # is also the mean of their neighbours', unless there are none.
-        sources = Groups(ends[:, SRC])
+        sources = Groups(ends[:, SRC], x.device)
         hidden = self.convolution(sources.mean(x)).relu()
         hidden = (self.own(hidden) + self.others(hidden * (sources.sizes[:, None] > 1))).relu()
         return sources.spread(self.head(hidden))

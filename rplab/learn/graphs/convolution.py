@@ -3,16 +3,22 @@
 import torch
 from torch import Tensor
 
+from rplab.learn.resident import send
+
 #: Sums of more rows than this are taken in float64, where float32 would lose the later terms.
 _FLOAT32_ROWS = 1024
+_CPU = torch.device("cpu")
 
 
 class Groups:
-    """A partition of rows by an integer key."""
+    """A partition of rows on `device` by an integer key.
 
-    def __init__(self, keys: Tensor) -> None:
-        self.sizes: Tensor
-        self.keys, self.of_row, self.sizes = keys.unique(return_inverse=True, return_counts=True)
+    The keys stay on the CPU: to count the groups on a GPU, each step would have to wait for it.
+    """
+
+    def __init__(self, keys: Tensor, device: torch.device = _CPU) -> None:
+        self.keys, of_row, sizes = keys.unique(return_inverse=True, return_counts=True)
+        self.of_row, self.sizes = send(of_row, device), send(sizes, device)
 
     def sum(self, values: Tensor) -> Tensor:
         """Add up each group's rows: (rows, width) to (groups, width)."""
@@ -40,11 +46,11 @@ class Adjacency:
     pass over the flows is done once per pair.
     """
 
-    def __init__(self, src: Tensor, dst: Tensor) -> None:
+    def __init__(self, src: Tensor, dst: Tensor, device: torch.device = _CPU) -> None:
         span = dst.max() + 1
-        self.pairs = Groups(src * span + dst)
-        self._sources = Groups(self.pairs.keys // span)
-        self._destinations = Groups(self.pairs.keys % span)
+        self.pairs = Groups(src * span + dst, device)
+        self._sources = Groups(self.pairs.keys // span, device)
+        self._destinations = Groups(self.pairs.keys % span, device)
         self._degrees = self._neighbourhood_sums(self.pairs.sizes[:, None].double())
 
     def to_pairs(self, values: Tensor) -> Tensor:

@@ -1,6 +1,6 @@
 """EL-GNN's network, its variant with a skip path, and the same layers without a graph.
 
-Each maps features (flows, features) and `flow_ends` (flows, 4) to logits (flows, 2).
+Each maps features (flows, features) and `flow_ends` (flows, 4), on the CPU, to logits (flows, 2).
 """
 
 from torch import Tensor, nn
@@ -28,7 +28,7 @@ class Gcn(nn.Module):
         self.head = _head(width)
 
     def forward(self, x: Tensor, ends: Tensor) -> Tensor:
-        adjacency = Adjacency(ends[:, SRC], ends[:, DST])
+        adjacency = Adjacency(ends[:, SRC], ends[:, DST], x.device)
         hidden = self.activate(self.first(adjacency.to_pairs(x)))
         hidden = self.activate(self.second(adjacency.between_pairs(hidden)))
         return adjacency.pairs.spread(self.head(hidden))
@@ -47,7 +47,7 @@ class SkipGcn(nn.Module):
         self.head = _head(width)
 
     def forward(self, x: Tensor, ends: Tensor) -> Tensor:
-        adjacency = Adjacency(ends[:, SRC], ends[:, DST])
+        adjacency = Adjacency(ends[:, SRC], ends[:, DST], x.device)
         for convolution, skip in zip(self.convolutions, self.skips, strict=True):
             x = (convolution(x, adjacency) + skip(x)).relu()
         logits: Tensor = self.head(x)

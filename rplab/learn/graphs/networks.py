@@ -7,6 +7,7 @@ from torch import Tensor
 
 from rplab.learn.graphs import NETWORKS
 from rplab.learn.graphs.rows import FlowRows
+from rplab.learn.resident import resident, send
 from rplab.learn.torch_network import TorchNetwork
 
 
@@ -19,12 +20,16 @@ def flow_network(
     device: torch.device | str = "cpu",
 ) -> TorchNetwork:
     """A new network over `FlowRows`, with Adam unless `plain_sgd`. Seed torch to repeat it."""
-    module = NETWORKS[name](features, width).to(device)
+    place = torch.device(device)
+    module = NETWORKS[name](features, width).to(place)
 
     def forward(rows: FlowRows) -> Tensor:
         graph = rows.with_context()
-        x, ends = (torch.as_tensor(array, device=device) for array in (graph.x, graph.ends))
-        logits: Tensor = module(x, ends)
+        if graph.origin is None:
+            x = resident(graph.x, place)
+        else:
+            x = resident(graph.origin[0], place)[send(graph.origin[1], place)]
+        logits: Tensor = module(x, torch.as_tensor(graph.ends))
         return logits[: len(rows)]
 
     optimiser = torch.optim.SGD if plain_sgd else torch.optim.Adam

@@ -28,6 +28,9 @@ class FlowRows:
     kind: NDArray[np.int64]
     #: Further flows of the same graph, which serve as neighbours and aren't classified.
     context: "FlowRows | None" = None
+    #: For a selection, the array that `x` was taken from and its positions there. A device holds
+    #: that array, so a batch costs it only the positions.
+    origin: tuple[NDArray[np.float32], NDArray[Any]] | None = None
 
     @property
     def y(self) -> NDArray[np.int64]:
@@ -46,8 +49,8 @@ class FlowRows:
         return replace(rows, context=self._select(rest[:: len(rest) // CONTEXT_ROWS + 1]))
 
     def detach(self) -> Self:
-        """These flows without their context."""
-        return replace(self, context=None)
+        """These flows without their context or origin."""
+        return replace(self, context=None, origin=None)
 
     def with_context(self) -> "FlowRows":
         """These flows, followed by their context."""
@@ -63,4 +66,5 @@ class FlowRows:
         )
 
     def _select(self, index: NDArray[Any]) -> Self:
-        return type(self)(self.x[index], self.ends[index], self.kind[index])
+        origin = (self.x, index) if self.origin is None else (self.origin[0], self.origin[1][index])
+        return type(self)(self.x[index], self.ends[index], self.kind[index], origin=origin)

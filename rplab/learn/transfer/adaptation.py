@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from rplab.extract.flows.features import Scaler
 from rplab.extract.sequences.histories import Histories
+from rplab.learn.resident import send
 from rplab.learn.torch_network import TorchNetwork, pick_device
 from rplab.learn.training import Schedule, train
 from rplab.learn.transfer.model import Architecture, Batch, Classifier
@@ -136,7 +137,8 @@ def adapt(
         losses = [_label_loss(model, codes[i], parts[i]) for i in (0, 1) if sizes[i]]
         total = weigh(*losses) if len(losses) == 2 else losses[0]
         if objective.adversarial:
-            weights = codes[0].new_tensor(np.where(source.labels, attack_share, 1 - attack_share))
+            shares = np.where(source.labels, attack_share, 1 - attack_share)
+            weights = send(shares.astype(np.float32), tokens.device)
             total = total + _DOMAIN * critic(
                 codes[0], weights, codes[2], adversarial_ramp(progress)
             )
@@ -195,8 +197,7 @@ def _attack_share(examples: Histories) -> float:
 
 
 def _label_loss(model: Classifier, codes: Tensor, examples: Histories) -> Tensor:
-    labels = torch.as_tensor(examples.labels, device=codes.device)
-    return functional.cross_entropy(model.head(codes), labels)
+    return functional.cross_entropy(model.head(codes), send(examples.labels, codes.device))
 
 
 def _balanced(examples: Histories, random: np.random.Generator) -> Callable[[int], Histories]:

@@ -1,7 +1,6 @@
 """A classifier of histories: an embedding, an encoder and a label head, with their scaling."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from torch import Tensor, nn
 
 from rplab.extract.flows.features import Scaler
 from rplab.extract.sequences.histories import PADDING, Histories
+from rplab.learn.resident import resident, send
 from rplab.learn.transfer.embedding import DiscreteEmbedding, MultimodalEmbedding
 from rplab.learn.transfer.encoders import ENCODERS, HEADS
 
@@ -79,20 +79,26 @@ class Classifier(nn.Module):
         self.head = nn.Linear(width, 2)
 
     def batch(self, *parts: Histories, random: np.random.Generator | None = None) -> Batch:
-        """Join the examples of all parts, standardised. `random` thins their histories."""
-        size = self.architecture.payload
+        """Join the examples of all parts, standardised. `random` thins their histories.
+
+        Features stay on the device. Payloads are told apart on the CPU, which needn't wait for it.
+        """
+        size, device = self.architecture.payload, self.mean.device
         pairs = [(part.tokens, part.positions(self.architecture.length, random)) for part in parts]
         present = np.hstack([positions != PADDING for _, positions in pairs])
-        values = np.hstack([tokens.values[at, : self.features] for tokens, at in pairs])
+        values = torch.hstack(
+            [
+                resident(tokens.values, device)[send(at, device), : self.features]
+                for tokens, at in pairs
+            ]
+        )
         payloads = np.hstack([tokens.payload[at, :size] for tokens, at in pairs])
         payloads, payload_of = _distinct(payloads.reshape(present.size, size))
-        tensor = partial(torch.as_tensor, device=self.mean.device)
-        standard = (tensor(values) - self.mean) / self.scale
         return Batch(
-            standard.clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION),
-            tensor(payloads).long(),
-            tensor(payload_of.reshape(present.shape)),
-            tensor(present),
+            ((values - self.mean) / self.scale).clamp(-_LARGEST_DEVIATION, _LARGEST_DEVIATION),
+            send(payloads, device).long(),
+            send(payload_of.reshape(present.shape), device),
+            send(present, device),
         )
 
     def embed(self, batch: Batch) -> Tensor:

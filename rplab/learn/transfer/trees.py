@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.ensemble import RandomForestClassifier
 
 from rplab.extract.samples import BENIGN, Samples
 from rplab.extract.sequences.histories import Histories
+from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Settings
 from rplab.learn.detectors.boosting import DEEP_TREES
-from rplab.learn.detectors.xgboost import XgboostDetector
 
 Scorer = Callable[[Histories], NDArray[Any]]
 """Gives the probability that each example is an attack."""
@@ -31,6 +30,8 @@ def address_rule(labelled: Histories) -> Scorer:
 
 def random_forest(domains: Sequence[Histories], seed: int) -> Scorer:
     """100 trees on each example's own token. Every class of every domain weighs the same."""
+    from sklearn.ensemble import RandomForestClassifier
+
     labels = np.concatenate([part.labels for part in domains])
     weights = np.concatenate([1 / np.bincount(part.labels)[part.labels] for part in domains])
     forest = RandomForestClassifier(random_state=seed)
@@ -47,6 +48,6 @@ def boosted_trees(labelled: Histories, length: int, seed: int) -> Scorer:
         x = examples.summaries(length) if length > 1 else examples.own_values()
         return Samples.of([str(column) for column in range(x.shape[1])], x, attack)
 
-    detector = XgboostDetector(Settings(seed=seed, thin=False, options=DEEP_TREES))
+    detector = DETECTORS["xgboost"](Settings(seed=seed, thin=False, options=DEEP_TREES))
     detector.fit(samples(labelled, np.where(labelled.labels, "attack", BENIGN)))
     return lambda examples: detector.score(samples(examples))
