@@ -16,6 +16,8 @@ PADDING = -1
 MASKED, PAST_END = 256, 257
 """In a payload: a hidden byte, and a position past the last byte."""
 
+_TOKENS_AT_ONCE = 1 << 17
+
 
 @dataclass(frozen=True, eq=False)
 class Tokens:
@@ -82,6 +84,9 @@ class Histories:
 
     def summaries(self, length: int) -> NDArray[np.float32]:
         """Each example's own values, then their mean, deviation and count over its history."""
+        if len(self) > 1 and len(self) * length > _TOKENS_AT_ONCE:
+            halves = slice(len(self) // 2), slice(len(self) // 2, None)
+            return np.vstack([self.take(half).summaries(length) for half in halves])
         positions = self.positions(length)
         present = (positions != PADDING)[..., None]
         values = self.tokens.values[positions]

@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -61,7 +62,9 @@ def test_shuffling_mixes_the_histories_and_keeps_the_examples():
     np.testing.assert_array_equal(shuffled.owners, timeline.owners)
 
 
-def test_summaries_leave_out_padding():
+@pytest.mark.parametrize("tokens_at_once", [1, 8, 100])
+def test_summaries_leave_out_padding(monkeypatch, tokens_at_once):
+    monkeypatch.setattr("rplab.extract.sequences.histories._TOKENS_AT_ONCE", tokens_at_once)
     found = numbered([0, 1, 0, 1, 0]).histories().summaries(4)
     np.testing.assert_allclose(found[2], [2, 1, 1, 2])
     np.testing.assert_allclose(found[4], [4, 2, np.std([0, 2, 4]), 3], rtol=1e-6)
