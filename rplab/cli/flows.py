@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from rplab.cli.common import Force, OutFile, print_table, show_progress
+from rplab.errors import counted
 
 
 class AttemptedAs(StrEnum):
@@ -20,7 +21,7 @@ class AttemptedAs(StrEnum):
 def flows(
     files: Annotated[
         list[Path],
-        typer.Argument(metavar="FILE...", help="CSV, gzip, zip or Parquet files, or folders."),
+        typer.Argument(metavar="PATH...", help="CSV, gzip, zip or Parquet files, or folders."),
     ],
     out: OutFile,
     own: Annotated[
@@ -48,4 +49,4 @@ def flows(
         typer.echo(f"Repaired: {repair}: {cells:,}")
     for layout in dict.fromkeys(f.layout for f in found.files if f.rows and not f.has_addresses):
         typer.echo(f"The {layout} rows have no addresses, so they can't make a graph.")
-    typer.echo(f"Wrote {len(found.table):,} flows to {out}")
+    typer.echo(f"Wrote {counted(len(found.table), 'flow')} to {out}")

@@ -36,20 +36,34 @@ def gnn_eval(
     ] = None,
     seeds: Seeds = 3,
     features: Annotated[
-        str, typer.Option(help="aligned (no identifiers), paper (its two lists) or pearson.")
+        str,
+        typer.Option(
+            metavar="NAME", help="aligned (no identifiers), paper (its two lists) or pearson."
+        ),
     ] = Settings.features,
-    memory: Annotated[int, typer.Option(help="Rows that a method may store.")] = Settings.memory,
-    width: Annotated[int, typer.Option(help="Units in a hidden layer.")] = Settings.width,
+    memory: Annotated[
+        int, typer.Option(metavar="N", help="Rows that a method may store.")
+    ] = Settings.memory,
+    width: Annotated[
+        int, typer.Option(metavar="N", help="Units in a hidden layer.")
+    ] = Settings.width,
     epochs: Annotated[
-        int | None, typer.Option(help="Passes over each task. [default: by its size]")
+        int | None, typer.Option(metavar="N", help="Passes over each task. [default: by its size]")
     ] = None,
-    batch_size: Annotated[int, typer.Option(help="Flows in a step.")] = Settings.batch_size,
-    rate: Annotated[float, typer.Option(help="The first learning rate.")] = Settings.rate,
+    batch_size: Annotated[
+        int, typer.Option(metavar="N", help="Flows in a step.")
+    ] = Settings.batch_size,
+    rate: Annotated[
+        float, typer.Option(metavar="N", help="The first learning rate.")
+    ] = Settings.rate,
     attacks_in: Annotated[
-        str, typer.Option(help="Whose attacks are also learned one by one: cic or unsw.")
+        str,
+        typer.Option(
+            metavar="NAME", help="Whose attacks are also learned one by one: cic or unsw."
+        ),
     ] = Settings.attacks_in,
     attack_tasks: Annotated[
-        int, typer.Option(help="How many of those attacks; 0 for none.")
+        int, typer.Option(metavar="N", help="How many of those attacks; 0 for none.")
     ] = Settings.attack_tasks,
     device: Device = "auto",
     jobs: Jobs = None,

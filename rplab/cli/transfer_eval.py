@@ -1,4 +1,4 @@
-"""`rplab transfer-eval`."""
+"""``rplab transfer-eval``."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from rplab.cli import common
-from rplab.experiments.transfer.methods import METHODS
+from rplab.experiments.transfer.methods import METHODS, PARTS
 from rplab.experiments.transfer.settings import Settings
 
 
@@ -31,20 +31,24 @@ def transfer_eval(
     seeds: common.Seeds = 3,
     out: common.OutFolder = None,
     percent: Annotated[
-        float, typer.Option(help="The percentage of the target's training labels to give.")
+        float,
+        typer.Option(metavar="N", help="The percentage of the target's training labels to give."),
     ] = Settings.percent,
     curve: Annotated[
         bool, typer.Option("--curve", help="Also try 0 to 10% of the labels, in curve.csv.")
     ] = False,
-    ablation: Annotated[
-        bool, typer.Option("--ablation", help="Also drop each part of TTL-IDS, in ablation.csv.")
-    ] = False,
+    ablate: Annotated[
+        str | None,
+        typer.Option(metavar="A,B", help=f"Also drop TTL-IDS's {', '.join(PARTS)} or all."),
+    ] = None,
     history: Annotated[
-        int, typer.Option(help="Earlier flows or frames that come with each example.")
+        int, typer.Option(metavar="N", help="Earlier flows or frames that come with each example.")
     ] = Settings.history,
-    width: Annotated[int, typer.Option(help="The width of the networks.")] = Settings.width,
+    width: Annotated[
+        int, typer.Option(metavar="N", help="The width of the networks.")
+    ] = Settings.width,
     epochs: Annotated[
-        int, typer.Option(help="The most epochs of each stage, of 50 steps each.")
+        int, typer.Option(metavar="N", help="The most epochs of each stage, of 50 steps each.")
     ] = Settings.epochs,
     device: common.Device = "auto",
     jobs: common.Jobs = None,
@@ -52,7 +56,7 @@ def transfer_eval(
     force: common.Force = False,
 ) -> None:
     """Transfer TTL-IDS and its baselines to a domain with few labels."""
-    settings = Settings(percent, history, width, epochs, curve, ablation, device)
+    settings = Settings(percent, history, width, epochs, curve, device)
 
     from rplab.experiments.transfer.report import draw
     from rplab.experiments.transfer.study import transfer_study
@@ -63,6 +67,7 @@ def transfer_eval(
             target or (),
             out,
             methods=methods,
+            ablate=ablate or (),
             seeds=seeds,
             settings=settings,
             jobs=jobs,

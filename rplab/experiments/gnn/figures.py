@@ -41,7 +41,7 @@ def overview(saved: Saved) -> Figure:
                 places + 0.4 * index - 0.2,
                 scores.mean(),
                 0.4,
-                xerr=scores.std().fillna(0),
+                xerr=scores.std(),
                 error_kw={"linewidth": 0.8},
                 label=f"Task {task.upper()}: {TITLES[dataset]}",
                 **style.bar(index),
@@ -51,7 +51,8 @@ def overview(saved: Saved) -> Figure:
         axes.grid(axis="x")
         _legend(canvas)
 
-    caption = "Macro-F1 on both test graphs after task B, with the deviation over seeds."
+    spread = saved.if_repeated(", with the deviation over seeds")
+    caption = f"Macro-F1 on both test graphs after task B{spread}."
     return Figure("after-task-b", caption, draw, (8, 1.2 + 0.26 * groups.ngroups))
 
 
@@ -77,7 +78,8 @@ def confusion(saved: Saved) -> Figure:
         for axes, method in zip(grid[0], methods, strict=True):
             axes.set_title(method)
 
-    caption = "Test flows after task B, summed over seeds. Rows are the truth, columns the verdict."
+    summed = saved.if_repeated(", summed over seeds")
+    caption = f"Test flows after task B{summed}. Rows are the truth, columns the verdict."
     return Figure("confusion", caption, draw, (1 + 1.6 * len(methods), 3.6))
 
 

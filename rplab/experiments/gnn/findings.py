@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from rplab.errors import counted
 from rplab.experiments.gnn.methods import CONTROL
 from rplab.experiments.gnn.paper import TABLE_4
 from rplab.experiments.gnn.saved import Saved
@@ -15,7 +16,8 @@ def findings(saved: Saved) -> list[str]:
         f"({found['attack_rows'] / found['rows']:.1%} attacks)"
         for name, found in datasets.items()
     )
-    said = [f"Task A is {a}, and task B {b}. Scores are on test rows, over {_seeds(saved)}."]
+    seeds = counted(saved.study["seeds"], "seed")
+    said = [f"Task A is {a}, and task B {b}. Scores are on test rows, over {seeds}."]
     if "el-gnn" in means.index:
         said.append(
             f"After task B, the paper's el-gnn has {_standing(means.loc['el-gnn'])}. "
@@ -26,17 +28,15 @@ def findings(saved: Saved) -> list[str]:
     learners, memory = means[means["group"] != CONTROL], saved.study["settings"]["memory"]
     for kind, rows in (
         ("stores no rows", learners[learners["stored_rows"] == 0]),
-        (f"stores up to {memory:,} rows", learners[learners["stored_rows"].between(1, memory)]),
+        (
+            f"stores up to {counted(memory, 'row')}",
+            learners[learners["stored_rows"].between(1, memory)],
+        ),
     ):
         if len(rows) > 1:
             best = rows["mean_macro_f1"].idxmax()
             said.append(f"The best method that {kind} is {best}, with {_standing(rows.loc[best])}.")
     return said + _controls(means) + _single_task(saved)
-
-
-def _seeds(saved: Saved) -> str:
-    count = saved.study["seeds"]
-    return "one seed" if count == 1 else f"{count} seeds"
 
 
 def _standing(row: pd.Series) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rplab.errors import counted
 from rplab.experiments import metrics
 from rplab.experiments.gnn import figures
 from rplab.experiments.gnn.findings import findings
@@ -49,9 +50,10 @@ def _in_turn(saved: Saved) -> Section:
     }
     table = mean_and_spread(_marked(saved.results), ["method"], columns)
     table.insert(1, "Stored rows", saved.means["stored_rows"].to_numpy())
-    caption = (
-        "Test scores after task B. † marks our reconstruction of a method without public code."
-    )
+    spread = saved.if_repeated(f", as mean ± deviation over {saved.study['seeds']} seeds")
+    caption = f"Test scores after task B{spread}."
+    if saved.results["reconstruction"].any():
+        caption += " † marks our reconstruction of a method without public code."
     main = Table("after-task-b", caption, table, {"Stored rows": ",.0f"})
     return Section(
         "Task A, then task B",
@@ -187,7 +189,7 @@ def _data(saved: Saved) -> Section:
             "Each class is split 60/20/20 at random, and flows with identical aligned features "
             "stay together. Each part is a graph of its own. The parts share hosts and bursts of "
             "attacks, so these scores say nothing of another network or day.",
-            f"Networks are {settings['width']} wide and were trained on the "
-            f"{saved.study['device'].upper()}, in subgraphs of {settings['batch_size']:,} flows.",
+            f"Networks are {settings['width']} wide, trained on subgraphs of "
+            f"{counted(settings['batch_size'], 'flow')}, and ran on: {saved.study['device']}.",
         ],
     )

@@ -37,6 +37,10 @@ class Saved:
         paths = (folder / f"{name}.csv" for name in names)
         return cls(study, *(pd.read_csv(p) if p.is_file() else pd.DataFrame() for p in paths))
 
+    def if_repeated(self, words: str) -> str:
+        """These words of a caption, unless there was only one seed."""
+        return words if self.study["seeds"] > 1 else ""
+
     @property
     def means(self) -> pd.DataFrame:
         """`results` averaged over the seeds, indexed by method."""

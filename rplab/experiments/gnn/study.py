@@ -81,10 +81,11 @@ def gnn_eval(
 def _check_family(dataset: Dataset, name: DatasetName) -> None:
     """Refuse the other dataset's files, which the report would present under the wrong name."""
     other = next(one for one in _NAMES if one != name)
-    for file in dataset.files:
-        if file.layout.startswith(other):
+    for layout in dataset.table["layout"].dropna().unique():
+        if layout.startswith(other):
+            file = next(file for file in dataset.files if file.layout in (layout, "rplab"))
             raise RplabError(
-                f"{file.name} has the layout {file.layout}. Give it as --{other}, not --{name}."
+                f"{file.name} has the layout {layout}. Give it as --{other}, not --{name}."
             )
 
 

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rplab.errors import counted
 from rplab.experiments import metrics
-from rplab.experiments.transfer.methods import TTL_IDS
+from rplab.experiments.transfer.methods import TTL_IDS, WITHOUT_SOURCE
 
 _MACRO = "macro_f1_target"
 
@@ -16,10 +17,12 @@ def findings(results: pd.DataFrame, study: dict[str, Any]) -> list[str]:
     means = results.groupby("method").mean()
     best = means[_MACRO].idxmax()
     lead = means.loc[TTL_IDS if TTL_IDS in means.index else best]
+    labels, attacks = round(lead["target_labels"]), round(lead["target_attack_labels"])
+    tar = "" if lead.name in WITHOUT_SOURCE else f", at a TAR of {lead['tar']:.3f}"
     sentences = [
-        f"With {lead['target_labels']:,.0f} target labels ({lead['target_attack_labels']:,.0f} of "
-        f"attacks), {lead.name} reaches a target macro F1 of {lead[_MACRO]:.3f}, a weighted F1 of "
-        f"{lead['f1_target']:.3f} and a TAR of {lead['tar']:.3f}.",
+        f"With {counted(labels, 'target label')} ({counted(attacks, 'attack')}), {lead.name} "
+        f"reaches a target macro F1 of {lead[_MACRO]:.3f} and a weighted F1 of "
+        f"{lead['f1_target']:.3f}{tar}, over {counted(study['seeds'], 'seed')}.",
         f"Always giving the commoner answer scores a weighted F1 of "
         f"{means['f1_target']['majority']:.3f} and a macro F1 of {means[_MACRO]['majority']:.3f}, "
         "so judge by macro F1.",
@@ -39,8 +42,8 @@ def findings(results: pd.DataFrame, study: dict[str, Any]) -> list[str]:
     if study["reads"] == "flows" and study["history"]:
         target, among = study["target"], lead["roc_auc_attackers"]
         sentences.append(
-            f"{target['attacking_owners']:,} of the target's {target['owners']:,} hosts send all "
-            "its attacks, so recognising a host can pass for detection."
+            f"All the target's attacks come from {target['attacking_owners']:,} of its "
+            f"{counted(target['owners'], 'host')}, so recognising a host can pass for detection."
         )
         if np.isfinite(among):
             sentences[-1] += (

@@ -97,6 +97,7 @@ ABLATIONS = {
     "no-dynamic-weights": Method("Both domains' losses weigh 1/2.", Inputs(), _ALL - {"dynamic"}),
 }
 
+PARTS = tuple(name.removeprefix("no-") for name in ABLATIONS)
 EVERY_METHOD = METHODS | ABLATIONS
 
 WITHOUT_SOURCE = ("target-only", "xgboost-history", "address-rule", "majority")
@@ -115,3 +116,11 @@ def choose(names: Sequence[str] | None) -> list[str]:
         unknown = min(wanted - set(EVERY_METHOD), default="")
         raise RplabError(f"Unknown method '{unknown}'. Choose from: {', '.join(EVERY_METHOD)}.")
     return [name for name in EVERY_METHOD if name in wanted | {"majority"}]
+
+
+def ablations(parts: Sequence[str]) -> list[str]:
+    """The ablations that drop these `PARTS`, or `all` of them."""
+    wanted = {part.lower() for part in parts}
+    for part in sorted(wanted - {*PARTS, "all"}):
+        raise RplabError(f"Can't ablate '{part}'. Choose from: {', '.join(PARTS)}, all.")
+    return [f"no-{part}" for part in PARTS if wanted & {part, "all"}]

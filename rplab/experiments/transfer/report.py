@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rplab.errors import check_format
+from rplab.errors import check_format, counted
 from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread
 from rplab.experiments.transfer import figures
 from rplab.experiments.transfer.findings import against_paper, findings
@@ -36,7 +36,7 @@ def draw(folder: Path) -> Report:
     names = list(results["method"])
     sections = [_transfer(results, study)]
     if study["curve"]:
-        sections.append(_curve(pd.read_csv(folder / "curve.csv")))
+        sections.append(_curve(pd.read_csv(folder / "curve.csv"), study["seeds"]))
     if study["ablation"]:
         ablation = pd.read_csv(folder / "ablation.csv")
         names += list(ablation["method"])
@@ -66,6 +66,8 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
         "roc_auc_attackers": "ROC-AUC among attackers",
         **_COSTS,
     }
+    seeds = study["seeds"]
+    over = f"as mean ± deviation over {seeds} seeds" if seeds > 1 else "with one seed"
     summary = mean_and_spread(results, ["method"], _TARGET)
     summary.loc[summary["Method"].isin(WITHOUT_SOURCE), ["TAR", "TAR sd"]] = float("nan")
     return Section(
@@ -73,8 +75,8 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
         [
             Table(
                 "transfer",
-                "Scores on the target's test examples: mean ± deviation over seeds "
-                f"({study['seeds']}). Source F1 is the same model's weighted F1 on the source's.",
+                f"Scores on the target's test examples, {over}. "
+                "Source F1 is the same model's weighted F1 on the source's.",
                 summary,
             ),
             "TAR is the target's weighted F1 divided by the source's. A model that is poor on the "
@@ -82,7 +84,7 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
             "saw the source.",
             Figure(
                 "methods",
-                "F1 on the target. Bars are means, and ticks are seeds.",
+                "F1 on the target." + " Bars are means, and ticks are seeds." * (seeds > 1),
                 partial(figures.by_method, results),
                 (8, 1 + 0.25 * results["method"].nunique()),
             ),
@@ -98,7 +100,7 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
     )
 
 
-def _curve(curve: pd.DataFrame) -> Section:
+def _curve(curve: pd.DataFrame, seeds: int) -> Section:
     shares = curve["percent"].map("{:g}%".format)
     wide = curve.assign(share=shares).pivot(
         index=["method", "seed"], columns="share", values="macro_f1_target"
@@ -109,8 +111,9 @@ def _curve(curve: pd.DataFrame) -> Section:
         [
             Figure(
                 "curve",
-                "Lines are means, and bands the range over seeds. With no labels, a method that "
-                "learns from the target alone always answers benign.",
+                "Target macro F1 by the share of labels. "
+                + "Lines are means, and bands the range over seeds. " * (seeds > 1)
+                + "With no labels, a method that learns from the target alone answers benign.",
                 partial(figures.label_curve, curve),
             ),
             Table("curve", "Target macro F1 by the share of labels.", table),
@@ -184,8 +187,9 @@ def _data(study: dict[str, Any], names: list[str]) -> Section:
         "Data and methods",
         [
             Table("data", "What the study ran on.", pd.DataFrame(rows), formats),
-            f"{split} A history holds up to {study['history']} earlier tokens from the same part "
-            "of the split. Each seed has its own split, labels and weights. All methods get the "
+            f"{split} A history holds up to {counted(study['history'], 'earlier token')} from the "
+            "same part of the split. "
+            "Each seed has its own split, labels and weights. All methods get the "
             "same target labels, of which networks keep a fifth for early stopping. The target's "
             "validation part is unused. Test parts above 50,000 examples are sampled. Networks are "
             f"{study['width']} wide and ran on: {study['device']}.",

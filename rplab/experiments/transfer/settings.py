@@ -20,8 +20,6 @@ class Settings:
     """The most epochs of each stage, of 50 steps each."""
     curve: bool = False
     """Also repeat the main methods with 0 to 10% of the labels."""
-    ablation: bool = False
-    """Also run TTL-IDS without each of its parts."""
     device: str = "auto"
 
     def __post_init__(self) -> None:

@@ -20,6 +20,7 @@ from rplab.experiments.transfer.methods import (
     EVERY_METHOD,
     TTL_IDS,
     Inputs,
+    ablations,
     choose,
 )
 from rplab.experiments.transfer.settings import Settings
@@ -43,6 +44,7 @@ def transfer_study(
     out: Path | str | None = None,
     *,
     methods: Sequence[str] | None = None,
+    ablate: Sequence[str] = (),
     seeds: int = 3,
     settings: Settings | None = None,
     jobs: int | None = None,
@@ -59,19 +61,21 @@ def transfer_study(
         out: Where `results.csv`, `in_domain.csv`, `report.html` and TTL-IDS's `model` go.
         methods: Names from `methods.METHODS`, by default all, and single `ABLATIONS`. The majority
             is always included.
+        ablate: The `methods.PARTS` of TTL-IDS to drop in turn, or `all`.
         seeds: How many times to repeat it, each with its own split, labels and weights.
-        settings: The share of labels, the networks' sizes, and the curve and the ablation.
+        settings: The share of labels, the networks' sizes, and the curve.
         jobs: Parallel jobs, by default one per core. Results don't depend on it.
         scheduler: The address of a Dask cluster to run the jobs on.
         force: Replace what `out` already holds.
         progress: Called as the work advances.
     """
     settings, names = settings or Settings(), choose(as_names(methods))
+    dropped = ablations(as_names(ablate) or ())
     if seeds < 1:
         raise RplabError(f"--seeds must be at least 1, not {seeds}.")
     device = str(pick_device(settings.device)) if scheduler is None else settings.device
     paths = domains.resolve(source, target)
-    request = asdict(settings) | {"methods": names, "seeds": seeds}
+    request = asdict(settings) | {"methods": names, "ablate": dropped, "seeds": seeds}
     request |= {"paths": [[str(path.resolve()) for path in given] for given in paths]}
     request |= {"fingerprints": [fingerprint(given) for given in paths]}
     folder = Path(out or default_folder(Path("results", KIND), KIND, request))
@@ -83,7 +87,7 @@ def transfer_study(
         if not all(domain.summary["has_addresses"] for domain in pair):
             settings = replace(settings, history=0)
         curve = CURVE_METHODS if methods is None else names
-        tables = _plan(names, curve, pair[0].reads, settings)
+        tables = _plan([*names, *dropped], curve, pair[0].reads, settings)
         work = _jobs(tables, seeds)
         outcomes = map_jobs(
             partial(run_job, *pair, settings),
@@ -112,8 +116,8 @@ def _plan(
     tables = {"results": [(name, settings.percent) for name in names if name not in ABLATIONS]}
     if settings.curve:
         tables["curve"] = list(itertools.product(curve, CURVE_PERCENTS))
-    if ablations := [name for name in ABLATIONS if settings.ablation or name in names]:
-        tables["ablation"] = [(name, settings.percent) for name in (TTL_IDS, *ablations)]
+    if dropped := [name for name in ABLATIONS if name in names]:
+        tables["ablation"] = [(name, settings.percent) for name in (TTL_IDS, *dropped)]
     return {
         table: [trial for trial in trials if trial[0] not in void]
         for table, trials in tables.items()

@@ -21,8 +21,8 @@ def flow_ends(table: pd.DataFrame) -> NDArray[np.int64]:
     lacking = table.loc[table["src"].isna() | table["dst"].isna(), "layout"]
     if len(lacking):
         raise RplabError(
-            f"{len(lacking):,} flows (layout {', '.join(lacking.unique())}) have no addresses, "
-            "so they can't make a graph."
+            f"Flows without addresses can't make a graph, and this has {len(lacking):,} "
+            f"(layout {', '.join(lacking.unique())})."
         )
     hosts = pd.factorize(pd.concat([table["src"], table["dst"]]))[0].reshape(2, -1)
     ports = table[["src_port", "dst_port"]].to_numpy(dtype=np.int64, na_value=0).T

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from rplab.errors import RplabError
+from rplab.experiments.flows import convert_flows
 from rplab.experiments.gnn import study, trials
 from rplab.experiments.gnn.learners import new_learner
 from rplab.experiments.gnn.methods import CONTROL, METHODS, find_methods
@@ -152,3 +153,6 @@ def test_bad_requests_are_refused(files, tmp_path):
 def test_swapped_datasets_are_refused(files, tmp_path):
     with pytest.raises(RplabError, match="Give it as --unsw, not --cic"):
         study.gnn_eval(*reversed(files), tmp_path / "out", methods="el-gnn")
+    convert_flows(files[1], converted := tmp_path / "converted.parquet")
+    with pytest.raises(RplabError, match="parquet has the layout unsw49"):
+        study.gnn_eval(converted, files[1], tmp_path / "out", methods="el-gnn")

@@ -94,7 +94,7 @@ def test_newer_results_are_refused(tmp_path):
 
 def test_the_curve_and_the_ablation_go_in_files_of_their_own(cli, data, folder, tmp_path):
     options = [f"--{name}={value}" for name, value in SMALL.items()]
-    options += ["--methods=TTL-IDS", "--curve", "--ablation", "--seeds=1", "--jobs=1"]
+    options += ["--methods=TTL-IDS", "--curve", "--ablate=all", "--seeds=1", "--jobs=1"]
     done = cli(
         "transfer-eval", "--source", data[0], "--target", data[1], "--out", tmp_path, *options
     )
@@ -135,7 +135,7 @@ def test_flows_without_addresses_need_a_model_without_history(data, folder, tmp_
 
 def test_transfer_between_captures(data, folder, tmp_path, no_page):
     source, target = write_captures(tmp_path / "a", 3, 130), write_captures(tmp_path / "b", 2, 200)
-    options = {"methods": ["ttl-ids", "no-payload"], "settings": Settings(**SMALL)}
+    options = {"methods": ["ttl-ids"], "ablate": ["payload"], "settings": Settings(**SMALL)}
     out = transfer_study(source, target, tmp_path / "out", seeds=1, jobs=1, **options)
     assert pd.read_csv(out / "ablation.csv")["method"].tolist() == ["ttl-ids", "no-payload"]
     assert "The payload branch is on" in report.draw(out).findings[-1]
