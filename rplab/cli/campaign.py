@@ -16,8 +16,9 @@ def campaign(
     file: Annotated[
         Path | None,
         typer.Argument(
+            metavar="FILE",
             help="A TOML campaign, or a campaign's folder or manifest.json to repeat. "
-            "[default: the default campaign]"
+            "[default: the default campaign]",
         ),
     ] = None,
     jobs: Jobs = None,

@@ -24,7 +24,8 @@ TimeLimit = Annotated[
 
 def simulate(
     scenario: Annotated[
-        Path | None, typer.Argument(help="A TOML or JSON scenario, or a run folder to repeat.")
+        Path | None,
+        typer.Argument(metavar="FILE", help="A TOML or JSON scenario, or a run folder to repeat."),
     ] = None,
     attack: Annotated[
         str | None,

@@ -247,6 +247,10 @@ def build_scenario(
     where = "scenario"
     if isinstance(source, str | Path):
         path = Path(source)
+        if path.is_dir() and not (path / "scenario.json").is_file():
+            raise RplabError(
+                f"{path} isn't a run: it has no scenario.json. For a campaign, use `rplab campaign`"
+            )
         where, values = str(path), read_settings(path / "scenario.json" if path.is_dir() else path)
         if values.keys() & {"seeds", "runs", "sweep", "vary", "group"}:
             raise RplabError(f"{path} is a campaign, not one scenario: use `rplab campaign`")

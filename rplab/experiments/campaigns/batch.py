@@ -1,5 +1,6 @@
 """Many run folders at once: keep the finished ones, and simulate the rest in parallel."""
 
+import errno
 import tempfile
 import zlib
 from collections.abc import Sequence
@@ -39,11 +40,13 @@ def simulate_missing(
     missing.sort(key=lambda order: -order.scenario.nodes * order.scenario.duration)
     reused = done = len(orders) - len(missing)
 
-    def collect(order: Order, files: dict[str, bytes] | None) -> None:
+    def collect(order: Order, result: dict[str, bytes] | OSError | None) -> None:
         nonlocal done
-        if files is not None:
+        if isinstance(result, OSError):
+            raise result
+        if result is not None:
             with run_folder(order.folder, order.scenario, engine, force=True) as staged:
-                for name, packed in files.items():
+                for name, packed in result.items():
                     (staged / Path(name).name).write_bytes(zlib.decompress(packed))
         done += 1
         progress(STAGE, done, len(orders))
@@ -52,14 +55,25 @@ def simulate_missing(
         progress(STAGE, done, len(orders))
     job = partial(_in_place, engine) if scheduler is None else partial(_remote, engine, fingerprint)
     failures = run_jobs(job, missing, collect, jobs=jobs, scheduler=scheduler, threads=1)
+    if failures:
+        progress(STAGE, len(orders), len(orders))
     return reused, {failure.item.folder: failure.message for failure in failures}
 
 
-def _in_place(engine: Engine, order: Order) -> None:
-    """A local worker writes the folder itself, so that no capture is ever held in memory."""
+def _in_place(engine: Engine, order: Order) -> OSError | None:
+    """A local worker writes the folder itself, so that no capture is ever held in memory.
+
+    It returns the error of a full disk, which ends the campaign: every other run would fail too.
+    """
     engine.check(order.scenario)
-    with run_folder(order.folder, order.scenario, engine, force=True) as staged:
-        fill_run(staged, order.scenario, engine)
+    try:
+        with run_folder(order.folder, order.scenario, engine, force=True) as staged:
+            fill_run(staged, order.scenario, engine)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return error
+        raise
+    return None
 
 
 def _remote(engine: Engine, fingerprint: str, order: Order) -> dict[str, bytes]:

@@ -1,4 +1,5 @@
 import csv
+import errno
 import hashlib
 import json
 import os
@@ -138,6 +139,7 @@ def test_a_manifest_chooses_no_path_to_write_and_no_firmware_to_build():
         ("campaign a/hf-s1", "repeat it with `rplab simulate`"),
         ("campaign a/hf-s1/scenario.json", "repeat it with `rplab simulate`"),
         ("campaign --csc-topology", "pass --csc"),
+        ("simulate a", "use `rplab campaign`"),
         ("simulate a/manifest.json", "use `rplab campaign`"),
     ],
 )
@@ -187,6 +189,22 @@ def test_a_campaign_without_a_possible_run_writes_nothing(change):
     with pytest.raises(RplabError):
         run_campaign(SWEEP | change, "a")
     assert not list(Path().iterdir())
+
+
+def test_a_full_disk_ends_the_campaign_at_once_and_it_resumes(cli, monkeypatch):
+    started, run = [], engines.Engine.run
+
+    def fill_up(*arguments):
+        started.append(run(*arguments))
+        if len(started) == 2:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        return started[-1]
+
+    monkeypatch.setattr(engines.Engine, "run", fill_up)
+    Path("c.json").write_text(json.dumps(SWEEP))
+    assert "disk is full" in cli("campaign", "c.json", "--out", "a", "--jobs", 1).err
+    assert len(started) == 2
+    assert run_campaign(SWEEP, "a", jobs=1).reused == 1
 
 
 def test_a_folder_of_the_users_is_refused():
