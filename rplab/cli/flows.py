@@ -9,6 +9,7 @@ import typer
 
 from rplab.cli.common import Force, OutFile, print_table, show_progress
 from rplab.errors import counted
+from rplab.startup import spare_arrow_pandas
 
 
 class AttemptedAs(StrEnum):
@@ -33,6 +34,7 @@ def flows(
     force: Force = False,
 ) -> None:
     """Read CIC-IDS-2017 and UNSW-NB15 files into one table with one set of units."""
+    spare_arrow_pandas()
     from rplab.experiments.flows import convert_flows
 
     with show_progress() as progress:
@@ -43,10 +45,11 @@ def flows(
         ("File", "Layout", "Rows", "Empty rows dropped"),
         ((f.name, f.layout, f"{f.rows:,}", f"{f.empty_rows:,}") for f in found.files),
     )
-    classes = found.table["attack"].fillna("unlabelled").value_counts()
-    typer.echo("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in classes.items()))
+    counts = found.columns["attack"].values.fill_null("unlabelled").value_counts()
+    classes = Counter({row["values"]: row["counts"] for row in counts.to_pylist()})
+    typer.echo("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in classes.most_common()))
     for repair, cells in sum((Counter(f.repairs) for f in found.files), Counter[str]()).items():
         typer.echo(f"Repaired: {repair}: {cells:,}")
     for layout in dict.fromkeys(f.layout for f in found.files if f.rows and not f.has_addresses):
         typer.echo(f"The {layout} rows have no addresses, so they can't make a graph.")
-    typer.echo(f"Wrote {counted(len(found.table), 'flow')} to {out}")
+    typer.echo(f"Wrote {counted(classes.total(), 'flow')} to {out}")

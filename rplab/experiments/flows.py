@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from rplab.extract.flows.classes import Attempted
-from rplab.extract.flows.reader import Flows, read_flows
+from rplab.extract.flows.reader import read_flows
+from rplab.extract.flows.table import Flows
 from rplab.paths import Paths
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
@@ -27,6 +28,7 @@ def convert_flows(
     """
     with table_writer(Path(out), force) as append:
         flows = read_flows(paths, own, attempted, progress, leave_out=Path(out))
-        for start in range(0, len(flows.table), _ROWS_AT_ONCE):
-            append(flows.table.iloc[start : start + _ROWS_AT_ONCE])
+        table = flows.to_arrow()
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            append(table.slice(start, _ROWS_AT_ONCE))
     return flows

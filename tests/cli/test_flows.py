@@ -14,6 +14,8 @@ def test_mixed_layouts_make_one_table_that_reads_back(cli, tmp_path, name):
         done = cli("flows", tmp_path, "--out", tmp_path / name)
         assert "Wrote 80 flows" in done.out
     pd.testing.assert_frame_equal(read_flows(tmp_path / name, own=True).table, expected)
+    if name.endswith("parquet"):
+        pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / name), expected)
 
 
 def test_it_says_what_it_repaired_and_what_makes_no_graph(cli, tmp_path):

@@ -6,7 +6,6 @@ CICFlowMeter counts microseconds and payload bytes. The schema counts seconds an
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from rplab.extract.flows.columns import Columns, Numbers, distinct
@@ -84,7 +83,7 @@ def _start_times(columns: Columns) -> Numbers:
         seconds = text.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / _MICROSECONDS
     except pa.ArrowInvalid:
         codes, spellings = distinct(text)
-        seconds = _spelled_times(pd.Series(spellings))[codes]
+        seconds = _spelled_times(spellings)[codes]
         if (unreadable := np.isnan(seconds) & text.is_valid().to_numpy()).any():
             row = int(unreadable.argmax())
             raise columns.refusal("timestamp", row, "which is not a date and time.") from None
@@ -96,8 +95,11 @@ def _start_times(columns: Columns) -> Numbers:
     return np.asarray(seconds + _HOUR * (12 * afternoon + _HOURS_BEHIND_UTC * original))
 
 
-def _spelled_times(text: pd.Series) -> Numbers:
+def _spelled_times(spellings: list[str]) -> Numbers:
     """Seconds since 1970 for dates in any spelling, and NaN for other text."""
+    import pandas as pd  # It takes longer to load than a small file to convert.
+
+    text = pd.Series(spellings)
     times = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
     others = text[times.isna() & text.str.contains(_DATE)]
     if len(others):

@@ -10,8 +10,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
-from rplab.extract.flows.reader import FlowFile, read_flows
+from rplab.extract.flows.reader import read_flows
 from rplab.extract.flows.schema import SCHEMA
+from rplab.extract.flows.table import FlowFile
 from rplab.paths import Paths, as_paths
 
 DatasetName = Literal["cic", "unsw"]
