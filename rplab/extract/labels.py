@@ -101,15 +101,22 @@ def parse_attacker(text: str) -> Attacker:
     Either time may be left out. After a `+`, both count from the capture's first frame.
     """
     found = _ATTACKER.fullmatch(text.strip())
-    if not found or not re.fullmatch(r"(0x)?[0-9a-f:]+", found["node"], re.IGNORECASE):
+    if (
+        not found
+        or not re.fullmatch(r"(0x)?[0-9a-f:]+", found["node"], re.IGNORECASE)
+        or re.search(r"\d-\d*$", found["attack"] or "")  # times that lack their colon
+    ):
         raise RplabError(
             f"Can't read the attacker {text!r}. Write NODE[:ATTACK][:START-STOP], "
             "as in 7:hf:300-600."
         )
+    start = float(found["start"] or "-inf")
+    if found["relative"] and start == 0:
+        start = -math.inf  # The first frame's window begins a little before it.
     return Attacker(
         found["node"].lower(),
         (found["attack"] or UNNAMED).lower(),
-        float(found["start"] or "-inf"),
+        start,
         float(found["stop"] or "inf"),
         bool(found["relative"]),
     )

@@ -50,6 +50,7 @@ def capture(tmp_path):
         (f"{COOJA.upper()}:hf:+1-2", Attacker(COOJA, "hf", 1, 2, relative=True)),
         ("00:12:74:aa:00:aa:aa:aa", Attacker("00:12:74:aa:00:aa:aa:aa")),
         ("fe80::20b:b:b:b:10-20", Attacker("fe80::20b:b:b:b", start=10, stop=20)),
+        ("7:+0-9", Attacker("7", stop=9, relative=True)),
         ("0x0005:vn", Attacker(SHORT, "vn")),
     ],
 )
@@ -57,7 +58,10 @@ def test_parsing(text, expected):
     assert parse_attacker(text) == expected
 
 
-@pytest.mark.parametrize("text", ["", "hf", "7:hf:300", "7:hf:9-3", "7:none", "7:=1+1", "7 hf"])
+@pytest.mark.parametrize(
+    "text",
+    ["", "hf", "7:hf:300", "7:hf:9-3", "7:none", "7:=1+1", "7 hf", "7:hf-300-600", "7:hf300-"],
+)
 def test_nonsense_is_refused(text):
     with pytest.raises(RplabError):
         parse_attacker(text)
