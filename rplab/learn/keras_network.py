@@ -1,13 +1,10 @@
-"""``Network`` for Keras models, on PyTorch unless ``KERAS_BACKEND`` says ``tensorflow``."""
+"""Keras models as networks, on PyTorch unless ``KERAS_BACKEND`` says ``tensorflow``."""
 
-import math
 import os
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
-
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from rplab.errors import RplabError, missing_extra
 from rplab.learn.network import Network, Tensor
@@ -23,81 +20,26 @@ if BACKEND == "tensorflow" and not find_spec("tensorflow"):
 with sparing("matplotlib", "pandas", "scipy", "sklearn"):
     import keras  # It reads its backend from the environment as it loads.
 
-__all__ = ["KerasNetwork", "keras"]
+__all__ = ["keras", "keras_network"]
 
 
-class KerasNetwork(Network):
-    """A built Keras model without dropout. ``forward`` turns rows into its logits."""
+def keras_network(
+    model: keras.Model, forward: Callable[[Any], Tensor], rate: float, decay: float
+) -> Network:
+    """A built model without dropout, trained by Nadam. ``forward`` turns rows into its logits."""
+    if BACKEND == "tensorflow":
+        from rplab.learn.tensorflow_network import TensorflowNetwork
 
-    ops = keras.ops
+        nadam = partial(keras.optimizers.Nadam, rate, weight_decay=decay)
+        return TensorflowNetwork(model, forward, nadam)
 
-    def __init__(
-        self, model: keras.Model, forward: Callable[[Any], Tensor], optimiser: Callable[[], Any]
-    ) -> None:
-        self._variables = model.trainable_variables
-        self._ends = np.cumsum([math.prod(variable.shape) for variable in self._variables])
-        self._forward = forward
-        self._make_optimiser = optimiser
+    import torch
 
-    def logits(self, rows: Any) -> Tensor:
-        return self._forward(rows)
+    from rplab.learn.torch_network import TorchNetwork
 
-    def predict(self, rows: Any) -> Tensor:
-        return self.ops.stop_gradient(self._forward(rows))
-
-    def set_training(self, training: bool) -> None:
-        """Nothing in the model depends on the mode."""
-
-    def gradient(self, loss: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
-        weights = [variable.value for variable in self._variables]
-        if BACKEND == "torch":
-            from rplab.learn.torch_network import flat_gradient
-
-            return flat_gradient(loss, weights)
-        import tensorflow
-
-        with tensorflow.GradientTape() as tape:
-            value = loss()
-        return value, self._flatten(tape.gradient(value, weights))
-
-    def jacobian(self, outputs: Callable[[], Tensor]) -> Tensor:
-        weights = [variable.value for variable in self._variables]
-        if BACKEND == "torch":
-            from rplab.learn.torch_network import flat_jacobian
-
-            return flat_jacobian(outputs, weights)
-        import tensorflow
-
-        with tensorflow.GradientTape(persistent=True) as tape:
-            values = self.ops.unstack(outputs())
-        return self.ops.stack([self._flatten(tape.gradient(value, weights)) for value in values])
-
-    def restart_optimiser(self) -> None:
-        self._optimiser = self._make_optimiser()
-        self._rate = self.numpy(self._optimiser.learning_rate).item()
-
-    def scale_rate(self, factor: float) -> None:
-        self._optimiser.learning_rate = factor * self._rate
-
-    def step(self, gradient: Tensor) -> None:
-        self._optimiser.apply(self._split(gradient), self._variables)
-
-    def weights(self) -> Tensor:
-        return self.ops.stop_gradient(self._flatten([v.value for v in self._variables]))
-
-    def assign(self, weights: Tensor) -> None:
-        for variable, part in zip(self._variables, self._split(weights), strict=True):
-            variable.assign(part)
-
-    def tensor(self, array: ArrayLike) -> Tensor:
-        return self.ops.convert_to_tensor(np.asarray(array, np.float32))
-
-    def numpy(self, tensor: Tensor) -> NDArray[np.float32]:
-        return np.asarray(self.ops.convert_to_numpy(tensor))
-
-    def _flatten(self, parts: list[Tensor]) -> Tensor:
-        return self.ops.concatenate([self.ops.reshape(part, (-1,)) for part in parts])
-
-    def _split(self, flat: Tensor) -> list[Tensor]:
-        bounds = zip([0, *self._ends], self._ends, self._variables, strict=False)
-        return [self.ops.reshape(flat[start:end], v.shape) for start, end, v in bounds]
+    # With these settings PyTorch's Nadam takes the same steps as Keras's, at less cost.
+    as_keras = partial(torch.optim.NAdam, eps=1e-7, momentum_decay=1, decoupled_weight_decay=True)
+    weights = torch.nn.ParameterList(variable.value for variable in model.trainable_variables)
+    return TorchNetwork(
+        weights, forward, partial(as_keras, lr=rate, weight_decay=decay, foreach=True)
+    )

@@ -1,7 +1,7 @@
 """A differentiable classifier, as the training loop and the strategies see it.
 
 Weights and gradients are flat vectors, and ``ops`` is ``torch`` or ``keras.ops``, which agree on
-the few functions that we call. So each strategy is written once, for PyTorch and Keras alike.
+the few functions that we call. So each strategy is written once, for PyTorch and TensorFlow.
 """
 
 from abc import ABC, abstractmethod

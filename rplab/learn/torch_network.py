@@ -28,26 +28,6 @@ def pick_device(name: str = "auto") -> torch.device:
     return device
 
 
-def flat_gradient(loss: Callable[[], Tensor], weights: list[Tensor]) -> tuple[Tensor, Tensor]:
-    """``Network.gradient`` by PyTorch's autograd."""
-    value = loss()
-    parts = torch.autograd.grad(value, weights, materialize_grads=True)
-    return value.detach(), torch.cat([part.reshape(-1) for part in parts])
-
-
-def flat_jacobian(outputs: Callable[[], Tensor], weights: list[Tensor]) -> Tensor:
-    """``Network.jacobian`` in one batched backward pass."""
-    values = outputs()
-    count = len(values)
-    each = torch.eye(count, device=values.device)
-    parts = torch.autograd.grad(values, weights, each, allow_unused=True, is_grads_batched=True)
-    columns = [
-        weight.new_zeros(count, weight.numel()) if part is None else part.reshape(count, -1)
-        for part, weight in zip(parts, weights, strict=True)
-    ]
-    return torch.cat(columns, 1)
-
-
 class TorchNetwork(Network):
     """A module that is already on its device. ``forward`` turns rows into its logits."""
 
@@ -78,10 +58,20 @@ class TorchNetwork(Network):
         self.module.train(training)
 
     def gradient(self, loss: Callable[[], Tensor]) -> tuple[Tensor, Tensor]:
-        return flat_gradient(loss, self.parameters)
+        value = loss()
+        parts = torch.autograd.grad(value, self.parameters, materialize_grads=True)
+        return value.detach(), torch.cat([part.reshape(-1) for part in parts])
 
     def jacobian(self, outputs: Callable[[], Tensor]) -> Tensor:
-        return flat_jacobian(outputs, self.parameters)
+        values, weights = outputs(), self.parameters
+        count = len(values)
+        each = torch.eye(count, device=values.device)
+        parts = torch.autograd.grad(values, weights, each, allow_unused=True, is_grads_batched=True)
+        columns = [
+            weight.new_zeros(count, weight.numel()) if part is None else part.reshape(count, -1)
+            for part, weight in zip(parts, weights, strict=True)
+        ]
+        return torch.cat(columns, 1)
 
     def restart_optimiser(self) -> None:
         self._optimiser = self._make_optimiser(self.parameters)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rplab.extract.samples import Samples
 from rplab.learn.detectors.neural import OUTPUTS, NeuralDetector
-from rplab.learn.keras_network import KerasNetwork, keras
+from rplab.learn.keras_network import keras, keras_network
 from rplab.learn.network import Network, Tensor
 
 
@@ -31,7 +31,4 @@ class DnnDetector(NeuralDetector):
                 values = layer.call(values)  # Keras's checks in __call__ cost more than the layer.
             return values[:, : self.classes]
 
-        def optimiser() -> keras.optimizers.Optimizer:
-            return keras.optimizers.Nadam(self.options["rate"], weight_decay=self.options["decay"])
-
-        return KerasNetwork(model, forward, optimiser)
+        return keras_network(model, forward, self.options["rate"], self.options["decay"])
