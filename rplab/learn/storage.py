@@ -56,17 +56,22 @@ def save_detector(detector: Detector, family: str, folder: Path) -> None:
     (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n", encoding="utf-8")
 
 
-def load_detector(folder: Path, device: str = "auto") -> Detector:
-    """The detector that ``save_detector`` wrote, ready to score or to be updated."""
+def load_detector(folder: Path, device: str = "auto", to_update: bool = True) -> Detector:
+    """The detector that ``save_detector`` wrote.
+
+    Unless it is ``to_update``, its strategy is left out, and needn't even be registered.
+    """
     description = json.loads((folder / DESCRIPTION).read_bytes())
     check_format(folder, description["format"], FORMAT)
     settings = Settings(**{**description["settings"], "device": device})
+    if not to_update:
+        settings = replace(settings, strategy="warm-start")
     detector = DETECTORS[description["family"]](settings)
     detector.features, detector.kinds = tuple(description["features"]), tuple(description["kinds"])
     detector.tasks = description["tasks"]
     arrays = safetensors.load((folder / ARRAYS).read_bytes())
     detector.restore(_group(arrays, "model"))
-    for number, strategy in enumerate(detector.strategies):
+    for number, strategy in enumerate(detector.strategies if to_update else ()):
         strategy.state = _group(arrays, f"state{number}")
         if stored := _group(arrays, f"memory{number}"):
             strategy.memory.rows = samples_from_arrays(stored, detector)

@@ -102,11 +102,11 @@ class ModelFolder:
                 raise RplabError(f"The model is damaged: {file} {fault}.{fix}")
         return dict(json.loads((self._folder(version) / _RECORD).read_bytes()))
 
-    def load(self, device: str = "auto") -> Model:
-        """The current version."""
+    def load(self, device: str = "auto", to_update: bool = True) -> Model:
+        """The current version. For scoring alone, it needn't be ``to_update``."""
         version, _ = self.index()
         record, folder = self.record(version), self._folder(version)
-        detector = storage.load_detector(folder, device)
+        detector = storage.load_detector(folder, device, to_update)
         held, atlas = (safetensors.load((folder / f).read_bytes()) for f in (_HELD_BACK, _ATLAS))
         return Model(
             record["family"],

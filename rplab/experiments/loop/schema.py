@@ -22,9 +22,9 @@ def schema_of(features: Sequence[str]) -> dict[str, Any]:
     return {"feature_set": smallest, "feature_version": FEATURE_VERSION}
 
 
-def load_model(folder: ModelFolder, device: str = "auto") -> Model:
+def load_model(folder: ModelFolder, device: str, to_update: bool = False) -> Model:
     """The current version, unless its features have since changed their meaning."""
-    model = folder.load(device)
+    model = folder.load(device, to_update)
     if model.record["feature_set"] is not None:
         version = model.record["feature_version"]
         if version != schema_of(model.detector.features)["feature_version"]:

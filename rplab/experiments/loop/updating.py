@@ -81,7 +81,7 @@ def update(
         raise RplabError("There is nothing to learn from. Give labelled data, or --labels FILE.")
     folder.index()  # refuses what is no model, before a lock file is made in it
     with folder.locked(partial(progress, "Waiting for another update", 0, 1)):
-        old = load_model(folder, device)
+        old = load_model(folder, device, to_update=True)
         detector = old.detector
         if strategy is not None:
             _change_strategy(detector, strategy)
@@ -152,12 +152,8 @@ def _new_rows(
     parts, sources, notes = list[Samples](), list[str](), list[str]()
     if labels is not None:
         lesson = learn_labels(Path(labels), paths, folder.path, model)
-        parts, paths, notes, sources = (
-            lesson.samples,
-            lesson.data,
-            lesson.notes,
-            [Path(labels).name],
-        )
+        parts, paths, notes = lesson.samples, lesson.data, lesson.notes
+        sources.append(Path(labels).name)
     if paths:
         loaded = load_data(paths, model.record["feature_set"] or "rpl", progress=progress)
         for recording in loaded.recordings:

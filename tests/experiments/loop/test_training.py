@@ -11,7 +11,9 @@ from rplab.experiments.loop import schema
 from rplab.experiments.loop.detection import detect
 from rplab.experiments.loop.training import train
 from rplab.experiments.loop.updating import rollback, update
+from rplab.learn.strategies import STRATEGIES
 from rplab.learn.versions import ModelFolder
+from rplab.registry import REGISTERED
 
 
 def test_a_model_holds_only_json_and_safetensors(trained):
@@ -116,3 +118,14 @@ def test_a_folder_that_is_no_model_is_refused_and_gains_no_file(cli, runs):
     for words in (["update", "empty", runs["hf-1"]], ["rollback", "empty"]):
         assert "is no model" in cli(*words).err
     assert not list(Path("empty").iterdir())
+
+
+def test_a_model_scores_without_its_users_strategy_and_is_updated_only_with_it(table):
+    STRATEGIES.register("mine", STRATEGIES["replay"])
+    train(table("a"), "model", strategy="mine")
+    detect("model", table("a", seed=1), "with.csv")
+    REGISTERED.clear()
+    assert detect("model", table("a", seed=1), "without.csv").malicious > 150
+    assert Path("with.csv").read_bytes() == Path("without.csv").read_bytes()
+    with pytest.raises(RplabError, match="Unknown strategy 'mine'"):
+        update("model", table("b"))
