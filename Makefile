@@ -31,8 +31,11 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard rplab/simulatio
 	@echo 'Setting up .venv. This takes a few minutes, once.' >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(PIP) --no-compile --editable '.[dev]' >&2
-	@# pip would compile on one core, and include the libraries' own tests.
-	@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|plotly)/' rplab .venv/lib || true
+	@# pip would compile on one core, and include the libraries' own tests. Meanwhile, a first
+	@# capture has Numba compile the reader.
+	@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|plotly)/' rplab .venv/lib & \
+		$(RPLAB) simulate --nodes 2 --duration 60 --out .venv/first --force >/dev/null 2>&1 \
+		&& $(RPLAB) extract .venv/first --out .venv/first/windows.csv --force >/dev/null; wait
 	@touch $@
 
 simulate: $(INSTALLED)

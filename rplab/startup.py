@@ -5,6 +5,7 @@ import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.machinery import PathFinder
 from typing import Any
 
@@ -24,6 +25,13 @@ def become_the_program() -> None:
     global _is_the_program
     _is_the_program = True
     collect_rarely()
+
+
+@cache
+def announce(delay: str) -> None:
+    """Explain, once, a wait that no progress bar shows."""
+    if _is_the_program:
+        print(delay, file=sys.stderr)
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from rplab.extract import frames
+from rplab.startup import announce
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -57,4 +58,7 @@ class _LeanCache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            if stored := self._load_overload(sig, target_context):
+                return stored
+        announce("Compiling the capture reader. This takes about 20 s, once.")
+        return None
