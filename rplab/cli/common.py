@@ -14,17 +14,28 @@ if TYPE_CHECKING:
     from rplab.experiments.report import Report
 
 Force = Annotated[bool, typer.Option("--force", help="Replace what the output already holds.")]
-Jobs = Annotated[int | None, typer.Option(min=1, help="Parallel jobs. [default: one per core]")]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Parallel jobs. [default: one per core]")
+]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask cluster.")
 ]
-Seeds = Annotated[int, typer.Option(min=1, max=1000, help="How many seeds to repeat it with.")]
-Device = Annotated[str, typer.Option(help="cpu, cuda, cuda:N, or auto for CUDA where present.")]
-Strategy = Annotated[
-    str | None, typer.Option(help="How to update, such as replay+ewc. [default: the model's own]")
+Seeds = Annotated[
+    int, typer.Option(min=1, max=1000, metavar="N", help="Repeat it with so many seeds.")
 ]
-Memory = Annotated[int, typer.Option(min=0, help="The most old rows that a model may keep.")]
-Features = Annotated[str, typer.Option(help="rpl or counts.")]
+Device = Annotated[
+    str, typer.Option(metavar="NAME", help="cpu, cuda, cuda:N, or auto for CUDA where present.")
+]
+Strategy = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="How to update, such as replay+ewc. [default: the model's own]"
+    ),
+]
+Memory = Annotated[
+    int, typer.Option(min=0, metavar="N", help="The most old rows that a model may keep.")
+]
+Features = Annotated[str, typer.Option(metavar="SET", help="rpl or counts.")]
 OutFolder = Annotated[
     Path | None, typer.Option(metavar="DIR", help="Where to write. [default: a new folder]")
 ]

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rplab.cli.common import Device, Force, OutFile, print_table, show_progress
+from rplab.errors import counted
 
 _ALERTS_SHOWN = 50
 
@@ -61,7 +62,7 @@ def detect(
             for a in found[:_ALERTS_SHOWN]
         )
         print_table(header, rows)
-    summary = f"Wrote {result.rows:,} rows to {out}, of which {result.malicious:,} are malicious."
+    summary = f"Wrote {counted(result.rows, 'row')} to {out}. Malicious: {result.malicious:,}."
     if found is not None:
         summary += f" Alerts: {len(found) or 'none'}."
         if len(found) > _ALERTS_SHOWN and not alerts:

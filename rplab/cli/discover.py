@@ -15,8 +15,12 @@ def discover(
         typer.Argument(help="Captures, runs, feature tables and folders. They need no labels."),
     ],
     out: OutFile,
-    count: Annotated[int, typer.Option(min=1, max=1000, help="The most rows to ask about.")] = 50,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same rows.")] = 0,
+    count: Annotated[
+        int, typer.Option(min=1, max=1000, metavar="N", help="The most rows to ask about.")
+    ] = 50,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The same seed gives the same rows.")
+    ] = 0,
     device: Device = "auto",
     force: Force = False,
 ) -> None:

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Force, OutFile, show_progress
-from rplab.errors import RplabError
+from rplab.cli.common import Features, Force, OutFile, show_progress
+from rplab.errors import RplabError, counted
 
 
 def extract(
@@ -21,7 +21,7 @@ def extract(
     frames: Annotated[
         bool, typer.Option("--frames", help="One row for each frame, not for each window.")
     ] = False,
-    features: Annotated[str, typer.Option(metavar="SET", help="rpl or counts.")] = "rpl",
+    features: Features = "rpl",
     attacker: Annotated[
         list[str] | None,
         typer.Option(
@@ -59,6 +59,8 @@ def extract(
         )
     for note in result.notes:
         typer.echo(f"Note: {note}", err=True)
-    rows = "frames" if frames else f"windows from {result.frames:,} frames"
-    malicious = "" if result.malicious is None else f" {result.malicious:,} are malicious."
-    typer.echo(f"Wrote {result.rows:,} {rows} to {out}.{malicious}")
+    rows = counted(result.frames, "frame")
+    if not frames:
+        rows = f"{counted(result.rows, 'window')} from {rows}"
+    malicious = "" if result.malicious is None else f" Malicious: {result.malicious:,}."
+    typer.echo(f"Wrote {rows} to {out}.{malicious}")

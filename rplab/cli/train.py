@@ -23,7 +23,9 @@ def train(
     features: Features = "rpl",
     strategy: Strategy = None,
     memory: Memory = 5000,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same model.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")
+    ] = 0,
     device: Device = "auto",
     force: Force = False,
 ) -> None:

@@ -47,7 +47,7 @@ def test_windows(cli, capture, features):
 
 def test_labelling_and_a_folder_of_labelled_captures(cli, capture, tmp_path):
     result = cli("extract", capture, "--attacker", "3:hf:12-15", "--save-labels", "--out", "w.csv")
-    assert "3 are malicious" in result.out
+    assert "Malicious: 3." in result.out
     malicious = pd.read_csv("w.csv").query("label == 1")
     assert malicious[["time", "node", "attack"]].values.tolist() == [
         [t, name(3), "hf"] for t in (12, 13, 14)

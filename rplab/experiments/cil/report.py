@@ -18,7 +18,6 @@ KIND = "cil-eval"
 SUMMARY = "study.json"
 FORMAT = 1
 _CELL = ["model", "attack"]
-_SPREAD = "Mean ± standard deviation over seeds."
 
 
 def draw(folder: Path) -> Report:
@@ -40,6 +39,11 @@ def _read(path: Path) -> pd.DataFrame:
     return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=["", "nan"])
 
 
+def _spread(results: pd.DataFrame) -> str:
+    several = results.seed.nunique() > 1
+    return "Mean ± standard deviation over seeds." if several else "One seed, so no spread."
+
+
 def _new_attacks(results: pd.DataFrame) -> Section:
     table = mean_and_spread(results, _CELL, {"f1_r1": "R1", "f1_r2": "R2", "f1_r3": "R3"})
     means = results.groupby(_CELL, sort=False).mean(numeric_only=True).reset_index()
@@ -50,12 +54,14 @@ def _new_attacks(results: pd.DataFrame) -> Section:
         "Table I. F1 on an attack when trained on it alone (R1), when trained on the others (R2), "
         "and after updating that model with it (R3). Δ = R3 − R2, Gap = R1 − R3, and Recovery = "
         f"Δ / (R1 − R2), left empty where R1 − R2 ≤ {metrics.MIN_RECOVERABLE}. Trivial is the F1 "
-        f'of always answering "attack". {_SPREAD}'
+        f'of always answering "attack". {_spread(results)}'
     )
     formats = {"Δ": "+z.3f", "Gap": "+z.3f", "Recovery %": ".1f"}
     blocks: list[Table | Figure] = [Table("regimes", caption, table, formats)]
     for number, (attack, rows) in enumerate(results.groupby("attack", sort=False), 1):
-        caption = f"Figure 2.{number}. The three regimes on {attack_title(attack)}. {_SPREAD}"
+        caption = (
+            f"Figure 2.{number}. The three regimes on {attack_title(attack)}. {_spread(results)}"
+        )
         blocks.append(
             Figure(f"regimes-{number}", caption, partial(figures.regimes, rows), (8, 2.6))
         )
@@ -66,7 +72,9 @@ def _new_attacks(results: pd.DataFrame) -> Section:
     table["95% low"], table["95% high"] = (means.f1_r3 - margin).clip(0), means.f1_r3 + margin
     table["95% high"] = table["95% high"].clip(upper=1)
     table["Trivial accuracy"], table["Trivial F1"] = means.accuracy_trivial, means.f1_trivial
-    caption = f"After the update (R3), with the 95% Student interval of the mean F1. {_SPREAD}"
+    caption = (
+        f"After the update (R3), with the 95% Student interval of the mean F1. {_spread(results)}"
+    )
     return Section("Learning a new attack", [*blocks, Table("updated", caption, table)])
 
 
@@ -77,7 +85,7 @@ def _forgetting(results: pd.DataFrame) -> Section:
     table["Trivial"] = results.groupby(_CELL, sort=False).f1_trivial.mean().to_numpy()
     caption = (
         "The mean F1 on the old attacks around the update that learns this one, and the largest "
-        f"loss on any one of them. A negative loss is a gain. {_SPREAD}"
+        f"loss on any one of them. A negative loss is a gain. {_spread(results)}"
     )
     size = (max(4, 1.6 * results.model.nunique()), 0.4 + 1.7 * results.attack.nunique())
     figure = Figure(
@@ -126,7 +134,7 @@ def _service(results: pd.DataFrame) -> Section:
     caption = (
         "After the update. False alarms are flagged windows in runs without an attacker. Detection "
         "time is the median delay from an attacker's first malicious window to its first flagged "
-        f"one. Naming is judged on the malicious windows that were flagged. {_SPREAD}"
+        f"one. Naming is judged on the malicious windows that were flagged. {_spread(results)}"
     )
     table = mean_and_spread(results, _CELL, known)
     return Section("In service", [Table("service", caption, table, dict(columns.values()))])
@@ -148,7 +156,7 @@ def _ablation(results: pd.DataFrame, ablation: pd.DataFrame, summary: Mapping[st
         table = mean_and_spread(by_seed.reset_index(), ["model", "value"], columns)
         caption = (
             f"Another {factor} setting, averaged over the attacks. Each model's first row is the "
-            f"study's own. {_SPREAD}"
+            f"study's own. {_spread(results)}"
         )
         table = table.rename(columns={"Value": factor.capitalize()}).drop(columns="Trivial sd")
         tables.append(Table(f"ablation-{factor}", caption, table, {"Update, s": ".2f"}))
