@@ -16,6 +16,7 @@ from rplab.errors import RplabError, check_format, listed
 
 PROVENANCE = "provenance.json"
 FORMAT = 1
+_PARTIAL = ".partial-"
 _EDITABLE = (".csv", ".tex", ".html", ".png", ".pdf")
 """Files that people retouch. Their checksums are recorded, so that a repeat can spare them."""
 
@@ -30,7 +31,7 @@ def _make_parent(path: Path) -> None:
 def _staging(path: Path) -> Path:
     """A hidden sibling with the same extension, so that a rename can put it in place."""
     _make_parent(path)
-    return path.with_name(f".partial-{os.urandom(4).hex()}-{path.name}")
+    return path.with_name(f"{_PARTIAL}{os.urandom(4).hex()}-{path.name}")
 
 
 def _check_file(path: Path, replace: bool) -> None:
@@ -96,7 +97,8 @@ def _edited(folder: Path) -> list[str]:
 def _is_free(folder: Path, kind: str, settings: Mapping[str, Any]) -> bool:
     if not folder.is_dir():
         return not folder.exists()
-    return not any(folder.iterdir()) or (holds(folder, kind, settings) and not _edited(folder))
+    empty = all(path.name.startswith(_PARTIAL) for path in folder.iterdir())
+    return empty or (holds(folder, kind, settings) and not _edited(folder))
 
 
 def default_folder(base: Path, kind: str, settings: Mapping[str, Any]) -> Path:
@@ -128,7 +130,7 @@ def atomic_folder(
     ``provenance.json`` with the list of files, and not even ``force`` deletes any others.
     """
     check_folder(folder, kind, settings, force)
-    with _staged_folder(folder.resolve()) as staged:
+    with _staged_folder(folder) as staged:
         yield staged
         _record(staged, _new_record(kind, settings))
         if folder.exists():
@@ -145,7 +147,7 @@ def added_to(folder: Path, kind: str, force: bool = False) -> Iterator[Path]:
     Without ``force``, they replace only what rplab wrote and nobody has edited. A folder without
     provenance gets one of this ``kind``.
     """
-    with _staged_folder(folder / kind) as staged:
+    with _staged_folder(folder) as staged:
         yield staged
         record = read_provenance(folder)
         ours = set(record["files"]).difference(_edited(folder)) | {PROVENANCE} if record else set()
@@ -160,8 +162,9 @@ def added_to(folder: Path, kind: str, force: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def _staged_folder(beside: Path) -> Iterator[Path]:
-    staged = _staging(beside)
+def _staged_folder(folder: Path) -> Iterator[Path]:
+    """A hidden folder beside ``folder``, or inside one that exists and may be another disk."""
+    staged = _staging(folder.resolve() / "new" if folder.is_dir() else folder.resolve())
     staged.mkdir()
     try:
         yield staged

@@ -134,3 +134,12 @@ def test_added_files_replace_only_our_own_unedited_ones(tmp_path, recorded):
     assert texts() == ["three", "three", "filtered"]
     assert read_provenance(tmp_path)["kind"] == ("study" if recorded else "report")
     assert len(list(tmp_path.iterdir())) == 4
+
+
+def test_an_existing_folder_is_staged_within_itself_as_it_may_be_a_disk_of_its_own(tmp_path):
+    (tmp_path / ".partial-of-a-killed-run").mkdir()
+    with atomic_folder(tmp_path, "study", {}) as staged:
+        assert staged.parent == tmp_path
+        (staged / "results").touch()
+    assert read_provenance(tmp_path)["files"] == ["results"]
+    assert not staged.exists()
