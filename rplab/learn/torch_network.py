@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rplab.errors import RplabError
 from rplab.learn.network import Network, Tensor
+from rplab.learn.resident import send
 
 MakeOptimiser = Callable[[list[torch.nn.Parameter]], torch.optim.Optimizer]
 
@@ -100,7 +101,7 @@ class TorchNetwork(Network):
                 weight.copy_(part)
 
     def tensor(self, array: ArrayLike) -> Tensor:
-        return torch.as_tensor(np.asarray(array), dtype=torch.float32, device=self.device)
+        return send(np.asarray(array, np.float32), self.device)
 
     def numpy(self, tensor: Tensor) -> NDArray[np.float32]:
         return np.asarray(tensor.detach().cpu().numpy())

@@ -65,7 +65,7 @@ def detect(
     folder, path, out = ModelFolder(model), Path(path), Path(out)
     live = follow or str(path) == STANDARD_INPUT or path.is_fifo()
     if folder.kind() != KIND:
-        return _detect_with_transformer(folder, path, out, bool(alerts or live), force)
+        return _detect_with_transformer(folder, path, out, bool(alerts or live), device, force)
     spare_arrow_pandas()
     sources = find_sources(path)
     several = list(sources.values()) != [path]
@@ -134,7 +134,7 @@ def judge(
 
 
 def _detect_with_transformer(
-    folder: ModelFolder, path: Path, out: Path, streaming: bool, force: bool
+    folder: ModelFolder, path: Path, out: Path, streaming: bool, device: str, force: bool
 ) -> Detection:
     if streaming:
         raise RplabError(
@@ -144,6 +144,6 @@ def _detect_with_transformer(
     from rplab.experiments.transfer.scoring import score_file
 
     check_outputs([out], [path], refuse_used=False)
-    table = score_file(folder.path, path)
+    table = score_file(folder.path, path, device)
     write_table(table, out, force)
     return Detection(len(table), int(table["malicious"].sum()))

@@ -8,6 +8,7 @@ import torch
 from rplab.extract.samples import Samples
 from rplab.learn.detectors.neural import OUTPUTS, NeuralDetector
 from rplab.learn.network import Network, Tensor
+from rplab.learn.resident import send
 from rplab.learn.strategies.base import Batch
 from rplab.learn.torch_network import TorchNetwork, pick_device
 from rplab.learn.training import Schedule, shuffled_batches, train
@@ -99,6 +100,6 @@ class GraphSageDetector(NeuralDetector):
         table, links = self.inputs(rows), rows.peers[rows.rows]
         target, slot = np.nonzero(links >= 0)
         edges = np.stack([np.arange(len(target)), target])
-        on_device = partial(torch.as_tensor, device=self._device)
+        on_device = partial(send, device=self._device)
         own, peers = on_device(rows.rows), on_device(links[target, slot])
         return table.index_select(0, own), table.index_select(0, peers), on_device(edges)
