@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from pyarrow import compute as pc
 from pyarrow import csv as arrow_csv
 
-from rplab.errors import RplabError
+from rplab.errors import RplabError, counted
 
 SAMPLE_BYTES = 1 << 16
 BATCH_BYTES = 1 << 22
@@ -183,8 +183,8 @@ def read_batches(
         if not row.text.strip(f' \t"{layout.separator}'):
             return "skip"
         ragged.append(
-            f"a row has {row.actual_columns} cells where the header has {row.expected_columns}: "
-            f"{row.text[:80]!r}"
+            f"a row has {counted(row.actual_columns, 'cell')} where the header has "
+            f"{row.expected_columns}: {row.text[:80]!r}"
         )
         return "error"
 

@@ -116,11 +116,11 @@ class Columns:
 
     def holds_text(self, key: str) -> bool:
         """Tell whether a column of unknown meaning is text: its first filled cells mostly are."""
-        column = self._column(key)
-        if _is_numeric(column):
+        if not len(self) or _is_numeric(self._column(key)):
             return False
+        column = self.text(key)
         for start in range(0, len(column), _GLANCE):
-            cells = column[start : start + _GLANCE].cast(pa.string()).drop_null()
+            cells = column[start : start + _GLANCE].drop_null()
             cells = cells.filter(compute.invert(compute.is_in(compute.utf8_lower(cells), _BLANKS)))
             if len(cells):
                 return bool(np.isnan(self.source.to_numbers(cells)).mean() > 0.5)

@@ -169,7 +169,7 @@ def test_empty_rows_and_repeated_headers_are_dropped_and_counted(read):
 
 def test_regular_files_and_those_read_as_text_give_the_same_table(read):
     changes = [{"dsport": "0xc0a8", "ct_ftp_cmd": " "}, {"Sload": "Infinity", "srcip": " a "}, {}]
-    content = text(RAW_UNSW_COLUMNS, UNSW, *changes) + "," * 48 + "\n\n"
+    content = text(RAW_UNSW_COLUMNS, UNSW | {"sport": " 4000"}, *changes) + "," * 48 + "\n\n"
     regular, as_text = read(content, own=True), read(content + "  \n", own=True)
     pd.testing.assert_frame_equal(regular.table, as_text.table)
     assert regular.files[0].repairs == as_text.files[0].repairs
