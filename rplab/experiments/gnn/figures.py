@@ -29,7 +29,7 @@ def _legend(canvas: "Canvas") -> None:
 
 
 def overview(saved: Saved) -> Figure:
-    """Both tasks' macro-F1 for every method."""
+    """Both tasks' macro F1 for every method."""
     groups = saved.results.groupby("method", sort=False)
 
     def draw(canvas: "Canvas") -> None:
@@ -47,12 +47,12 @@ def overview(saved: Saved) -> Figure:
                 **style.bar(index),
             )
         axes.set_yticks(places, list(groups.groups))
-        axes.set(xlim=(0, 1), ylim=(len(places) - 0.4, -0.6), xlabel="Macro-F1 after task B")
+        axes.set(xlim=(0, 1), ylim=(len(places) - 0.4, -0.6), xlabel="Macro F1 after task B")
         axes.grid(axis="x")
         _legend(canvas)
 
     spread = saved.if_repeated(", with the deviation over seeds")
-    caption = f"Macro-F1 on both test graphs after task B{spread}."
+    caption = f"Macro F1 on both test graphs after task B{spread}."
     return Figure("after-task-b", caption, draw, (8, 1.2 + 0.26 * groups.ngroups))
 
 
@@ -137,7 +137,7 @@ def sweep(saved: Saved) -> Figure:
                 )
             axes.set(title=method, xlabel="log₁₀ λ")
             axes.grid()
-        grid[0, 0].set_ylabel("Validation macro-F1 after task B")
+        grid[0, 0].set_ylabel("Validation macro F1 after task B")
         _legend(canvas)
 
     caption = "The λ sweep. Each seed keeps the λ with the best mean of these two scores."
@@ -153,7 +153,7 @@ def attack_by_attack(saved: Saved) -> Figure:
         axes = canvas.subplots()
         _lines(axes, seen, _shown(seen, 5), "step", "macro_f1", every=1)
         axes.set_xticks(range(1, len(order) + 1), order, rotation=20, ha="right")
-        axes.set(xlabel="Attack just learned", ylabel="Macro-F1 on the attacks so far")
+        axes.set(xlabel="Attack just learned", ylabel="Macro F1 on the attacks so far")
         _legend(canvas)
 
     return Figure("attack-by-attack", "Learning one attack after another.", draw, (8, 3.6))

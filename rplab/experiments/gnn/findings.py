@@ -35,13 +35,16 @@ def findings(saved: Saved) -> list[str]:
     ):
         if len(rows) > 1:
             best = rows["mean_macro_f1"].idxmax()
-            said.append(f"The best method that {kind} is {best}, with {_standing(rows.loc[best])}.")
+            said.append(
+                f"By macro F1, the best method that {kind} is {best}, "
+                f"with {_standing(rows.loc[best])}."
+            )
     return said + _controls(means) + _single_task(saved)
 
 
 def _standing(row: pd.Series) -> str:
     return (
-        f"a mean accuracy of {row['mean_accuracy']:.1%} (macro-F1 {row['macro_f1_a']:.3f} on CIC, "
+        f"a mean accuracy of {row['mean_accuracy']:.1%} (macro F1 {row['macro_f1_a']:.3f} on CIC, "
         f"{row['macro_f1_b']:.3f} on UNSW)"
     )
 
@@ -51,7 +54,7 @@ def _controls(means: pd.DataFrame) -> list[str]:
     if {"joint", "no-edges", "shuffled-edges"} <= set(means.index):
         score = means["mean_macro_f1"]
         said.append(
-            f"What the graph adds: trained on both datasets, the network's mean macro-F1 is "
+            f"What the graph adds: trained on both datasets, the network's mean macro F1 is "
             f"{score['joint']:.3f} with the true edges, {score['shuffled-edges']:.3f} with "
             f"shuffled edges and {score['no-edges']:.3f} with none."
         )

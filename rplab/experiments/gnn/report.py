@@ -18,8 +18,8 @@ _SCORES = {
     "precision": "Precision",
     "recall": "Recall",
     "weighted_f1": "Weighted F1",
-    "macro_f1": "Macro-F1",
-    "roc_auc": "ROC AUC",
+    "macro_f1": "Macro F1",
+    "roc_auc": "ROC-AUC",
 }
 
 
@@ -45,8 +45,8 @@ def _in_turn(saved: Saved) -> Section:
         "accuracy_a": "Accuracy A",
         "accuracy_b": "Accuracy B",
         "mean_accuracy": "Mean",
-        "macro_f1_a": "Macro-F1 A",
-        "macro_f1_b": "Macro-F1 B",
+        "macro_f1_a": "Macro F1 A",
+        "macro_f1_b": "Macro F1 B",
     }
     table = mean_and_spread(_marked(saved.results), ["method"], columns)
     table.insert(1, "Stored rows", saved.means["stored_rows"].to_numpy())
@@ -102,7 +102,7 @@ def _alone(saved: Saved) -> Section:
     tables = [
         Table(
             f"{name}-alone",
-            f"{title} alone.",
+            f"Test scores of models that learn {title} alone.",
             mean_and_spread(alone[alone["dataset"] == name], ["model", "features"], scores),
             {"Accuracy": ".4f"},
         )
@@ -136,8 +136,8 @@ def _attack_by_attack(saved: Saved) -> Section:
         )
     columns = {
         "accuracy": "Accuracy at the end",
-        "final": "Macro-F1 at the end",
-        "fresh": "Macro-F1 when just learned",
+        "final": "Macro F1 at the end",
+        "fresh": "Macro F1 when just learned",
         "forgetting": "Forgetting",
     }
     title = TITLES[saved.study["settings"]["attacks_in"]]
@@ -149,7 +149,8 @@ def _attack_by_attack(saved: Saved) -> Section:
             "chosen above.",
             Table(
                 "attack-by-attack",
-                "Means over the attacks. Forgetting is the fall from an attack's best macro-F1.",
+                f"Learning the attacks of {title} in turn: means over the attacks. "
+                "Forgetting is the fall from an attack's best macro F1.",
                 mean_and_spread(pd.DataFrame(rows), ["method"], columns),
             ),
             figures.attack_by_attack(saved),

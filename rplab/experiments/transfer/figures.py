@@ -58,7 +58,7 @@ def embeddings(points: pd.DataFrame, figure: "Figure") -> None:
                     chosen["x"],
                     chosen["y"],
                     markers[label],
-                    color=style.COLOURS[{"source": (6, 1), "target": (0, 5)}[domain][label]],
+                    color=style.COLOURS[{"source": (6, 5), "target": (7, 3)}[domain][label]],
                     markerfacecolor="none",
                     alpha=0.8,
                     label=f"{domain}, {name}",

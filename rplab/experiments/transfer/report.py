@@ -90,6 +90,7 @@ def _transfer(results: pd.DataFrame, study: dict[str, Any]) -> Section:
             ),
             Table(
                 "transfer_details",
+                "Further scores on the target. "
                 "ROC-AUC among attackers counts only hosts or nodes that attack at some time, "
                 "where recognising the sender is of little help. Times are CPU times: of both "
                 "stages of training, and of scoring one example on its own.",
@@ -165,7 +166,7 @@ def _data(study: dict[str, Any], names: list[str]) -> Section:
             "Files" if flows else "Runs": len(domain["files"]),
             "Flows" if flows else "Windows": domain["rows"],
             "Attacks": domain["attack_rows"] / domain["rows"],
-            "Hosts" if flows else "Nodes": domain["owners"],
+            "Sending hosts" if flows else "Nodes": domain["owners"],
             "Attacking": domain["attacking_owners"],
         }
         | ({"Rows dropped": sum(domain["dropped"].values())} if flows else {})
@@ -193,6 +194,6 @@ def _data(study: dict[str, Any], names: list[str]) -> Section:
             "same target labels, of which networks keep a fifth for early stopping. The target's "
             "validation part is unused. Test parts above 50,000 examples are sampled. Networks are "
             f"{study['width']} wide and ran on: {study['device']}.",
-            Table("methods", "The methods.", methods),
+            Table("methods", "The methods of the transfer study.", methods),
         ],
     )
