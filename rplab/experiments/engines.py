@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
-from rplab.cache import source_digest
+from rplab.cache import cache_folder, digest, source_digest
 from rplab.errors import RplabError
 from rplab.progress import Progress
 from rplab.simulations.runs import CAPTURE_FILE
@@ -46,6 +46,17 @@ class Engine:
             raise RplabError(f"--time-limit must be above 0 seconds, not {time_limit:g}.")
         return cls(name, None if csc is None else Path(csc).resolve(), image, time_limit)
 
+    @classmethod
+    def recorded(cls, settings: dict[str, str]) -> Self:
+        """The engine that a run names, unless its `.csc` is one that the user has never run.
+
+        Cooja runs the build commands in a `.csc`, so a stranger's run may not choose one.
+        """
+        engine = cls.choose(settings["name"], settings.get("csc"), settings.get("image"))
+        if engine.csc and not _receipt(engine.csc).exists():
+            raise RplabError(f"you haven't run {engine.csc} here, and it holds build commands")
+        return engine
+
     @property
     def is_embedded(self) -> bool:
         """Whether this is rplab's own engine."""
@@ -85,6 +96,8 @@ class Engine:
             return details
         from rplab.contiki import engine
 
+        if self.csc:
+            _receipt(self.csc).touch()
         return engine.run(scenario, folder, self._cooja_options(), progress)
 
     def as_run(self, scenario: Scenario, details: dict[str, Any]) -> Scenario:
@@ -109,3 +122,7 @@ class Engine:
         return CoojaOptions(
             docker=self.name == "docker", csc=self.csc, image=self.image, time_limit=self.time_limit
         )
+
+
+def _receipt(csc: Path) -> Path:
+    return cache_folder("csc") / digest(str(csc))

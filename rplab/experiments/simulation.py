@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +20,6 @@ from rplab.simulations.scenario import Scenario
 KIND = "simulation"
 ENGINE_FILE = "engine.json"
 FORMAT = 1
-#: What `rplab report` adds to a run folder. It describes one capture, and goes when that does.
-REPORT_FILES = ("report.html", "effect.json", "figures/effect-*", "tables/effect-*")
 
 
 def simulate(
@@ -130,12 +128,11 @@ def run_settings(scenario: Scenario, engine: Engine) -> dict[str, Any]:
     return {"scenario": digest(scenario.to_json()), "engine": engine.settings()}
 
 
-@contextmanager
-def run_folder(folder: Path, scenario: Scenario, engine: Engine, force: bool) -> Iterator[Path]:
-    """Yield a temporary folder that becomes the run `folder` once it is filled."""
-    with atomic_folder(folder, KIND, run_settings(scenario, engine), force) as staged:
-        yield staged
-        _remove_report(folder)
+def run_folder(
+    folder: Path, scenario: Scenario, engine: Engine, force: bool
+) -> AbstractContextManager[Path]:
+    """Stage a run. The page of an earlier one goes with its capture."""
+    return atomic_folder(folder, KIND, run_settings(scenario, engine), force)
 
 
 def fill_run(folder: Path, scenario: Scenario, engine: Engine, progress: Progress = quiet) -> None:
@@ -187,7 +184,6 @@ def remove_run(folder: Path) -> None:
     provenance = read_provenance(folder)
     if provenance is None or provenance["kind"] != KIND:
         return
-    _remove_report(folder)
     ours = {*provenance["files"], PROVENANCE}
     for path in sorted(folder.rglob("*"), reverse=True):
         if path.relative_to(folder).as_posix() in ours:
@@ -196,10 +192,3 @@ def remove_run(folder: Path) -> None:
             path.rmdir()
     if not any(folder.iterdir()):
         folder.rmdir()
-
-
-def _remove_report(folder: Path) -> None:
-    if (folder / "effect.json").is_file():
-        for pattern in REPORT_FILES:
-            for path in folder.glob(pattern):
-                path.unlink()

@@ -9,6 +9,7 @@ import pytest
 from rplab.errors import RplabError
 from rplab.experiments import engines
 from rplab.experiments.engines import Engine
+from rplab.experiments.report import page_folder
 from rplab.experiments.simulation import cached_run, simulate
 from rplab.simulations.plans import build_scenario
 from rplab.simulations.runs import load_run
@@ -92,8 +93,10 @@ def test_the_cache_simulates_each_scenario_once(simulated):
 
 def test_another_run_is_replaced_only_by_force_and_takes_its_page_along():
     simulate(out="a", **SMALL)
-    for name in ("notes.txt", "report.html", "effect.json"):
-        Path("a", name).write_text("text")
+    Path("a", "notes.txt").write_text("text")
+    with page_folder(Path("a"), None, force=False) as staged:
+        for name in ("report.html", "effect.json"):
+            (staged / name).write_text("text")
     before = contents("a")
     with pytest.raises(RplabError, match="--force"):
         simulate(out="a", seed=2, **SMALL)

@@ -97,12 +97,12 @@ def _simulated_pair(subject: Run, progress: Progress) -> _Pair:
     record = engine_record(subject.folder)
     if record is None:
         return _embedded_pair(subject, "The run doesn't record its engine", progress)
-    engine = Engine.choose(**record["engine"])
     try:
+        engine = Engine.recorded(record["engine"])
         engine.check(subject.scenario.benign())
         fingerprint = engine.fingerprint()
     except RplabError as error:
-        reason = f"The {engine.name} engine can't be used here: {str(error).rstrip('.')}"
+        reason = f"Its own engine can't be used here: {str(error).rstrip('.')}"
         return _embedded_pair(subject, reason, progress)
     # Sniffers only listen, so the same run without them shows all that happened.
     whole = subject.scenario.model_copy(update={"sniffers": ()})

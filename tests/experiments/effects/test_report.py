@@ -8,7 +8,9 @@ from rplab.experiments.effects import chance
 from rplab.experiments.effects.analysis import measure_effect
 from rplab.experiments.effects.measures import Period
 from rplab.experiments.effects.report import draw, report_run
+from rplab.experiments.engines import Engine
 from rplab.experiments.simulation import simulate
+from rplab.progress import quiet
 from rplab.simulations.plans import build_scenario
 
 LINE = {"nodes": 5, "topology": "line", "duration": 450}
@@ -106,3 +108,18 @@ def test_another_page_is_not_overwritten(tmp_path):
     with pytest.raises(RplabError, match="other files"):
         report_run(run.folder, tmp_path)
     assert (tmp_path / "report.html").read_text() == "mine"
+
+
+def test_a_downloaded_run_cant_have_its_own_csc_built(tmp_path, monkeypatch):
+    run = simulate(out=tmp_path / "run", attack="hf", nodes=3, topology="line", duration=90)
+    record = json.loads((run.folder / "engine.json").read_text())
+    record["engine"] = {"name": "cooja", "csc": str(run.folder / "theirs.csc")}
+    (run.folder / "engine.json").write_text(json.dumps(record))
+    [caveat] = measure_effect(run.folder).caveats
+    assert "you haven't run" in caveat
+    assert "comes from the embedded engine" in caveat
+
+    monkeypatch.setattr("rplab.contiki.engine.run", lambda *_: {})
+    engine = Engine.choose(**record["engine"])
+    engine.run(run.scenario, tmp_path, quiet)
+    assert Engine.recorded(record["engine"]) == engine
