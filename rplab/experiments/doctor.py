@@ -54,6 +54,12 @@ FRAMEWORKS = {
     "dask": Framework("distributed", "--scheduler", "cluster"),
 }
 
+PRELUDE = "from rplab import startup; startup.become_the_program()"
+IMPORT_PROBE = """
+with startup.sparing("matplotlib", "sklearn"):
+    import {} as module
+print(module.__version__)
+"""
 GPU_PROBE = """
 import sys, torch
 if torch.version.cuda is None:
@@ -107,7 +113,7 @@ def _try_import(framework: Framework) -> str:
             raise missing_extra(framework.extra, framework.purpose)
         raise RplabError(f"{framework.purpose} needs it. In rplab's checkout, run: pip install .")
     try:
-        return _python(f"import {framework.module} as module; print(module.__version__)")
+        return _python(IMPORT_PROBE.format(framework.module))
     except RplabError as error:
         raise RplabError(f"It doesn't load ({error}). Mend that, or reinstall it.") from error
 
@@ -122,7 +128,7 @@ def _try_gpu() -> str:
 def _python(code: str) -> str:
     """Return the last line that `code` prints, or raise with the last line of its error."""
     environment = {"KERAS_BACKEND": "torch", **os.environ}
-    command = [sys.executable, "-P", "-c", code]
+    command = [sys.executable, "-P", "-c", PRELUDE + code]
     try:
         done = subprocess.run(
             command, capture_output=True, errors="replace", env=environment, timeout=TIME_LIMIT
