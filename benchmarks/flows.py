@@ -1,8 +1,9 @@
 """Times the flow reader, the group-sum convolution, and an epoch on millions of flows.
 
-python benchmarks/flows.py [FOLDER] [--only reader|convolution|scale] [--rows N]
+python benchmarks/flows.py [FOLDER] [--only reader|convolution|scale] [--rows N] [--unsw FILE]
 
-FOLDER holds files of the corrected CIC-IDS-2017. All times are CPU seconds on one thread.
+FOLDER holds files of the corrected CIC-IDS-2017, and --unsw names one of raw UNSW-NB15 with a
+header. The readers may use every core. The other times are CPU seconds on one thread.
 """
 
 import argparse
@@ -13,12 +14,16 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from _flows import DEFAULT_FOLDER, tile
+from _timing import RPLAB, process
 
 from rplab.experiments.gnn.tasks import Corpus, scaled
 from rplab.extract.flows.datasets import load_dataset
@@ -30,6 +35,7 @@ from rplab.learn.graphs.networks import flow_network
 from rplab.learn.graphs.rows import FlowRows
 from rplab.learn.training import Schedule, learn_task
 
+DEFAULT_UNSW = DEFAULT_FOLDER.parent / "unsw49" / "part1_slice_a.csv.gz"
 GRAPH_FLOWS, WIDTH = 6000, 16
 
 
@@ -43,19 +49,61 @@ def seconds(work: Callable[[], object], repeats: int = 1) -> float:
     return min(times)
 
 
-def reader(folder: Path, rows: int) -> None:
-    """Against pandas, which only parses: it checks, repairs and converts nothing."""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = tile(folder, rows // 10, Path(scratch, "flows.csv"))
-        peer = seconds(lambda: pd.read_csv(path))
-        print(f"Reading {rows // 10:,} flows        seconds   pandas / this")
-        print(f"  pandas.read_csv            {peer:8.2f}")
-        for title, own in (("the common schema", False), ("with all own columns", True)):
-            ours = seconds(lambda own=own: read_flows(path, own))
-            print(f"  {title:26} {ours:8.2f} {peer / ours:10.1f}x")
+def repeat(file: Path, rows: int, out: Path) -> Path:
+    """Repeat a file's rows until there are `rows`."""
+    header, *lines = pa.input_stream(file).read().splitlines()
+    out.write_bytes(b"\n".join([header, *islice(cycle(lines), rows), b""]))
+    return out
 
 
-def convolution(folder: Path, rows: int) -> None:
+def in_turn(works: list[Callable[[], object]], repeats: int) -> np.ndarray:
+    """Each work's least wall and CPU seconds, of its child processes too: (works, 2)."""
+
+    def clocks() -> np.ndarray:
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return np.array([time.perf_counter(), time.process_time() + sum(children[:2])])
+
+    def cost(work: Callable[[], object]) -> np.ndarray:
+        start = clocks()
+        work()
+        return clocks() - start
+
+    return np.min([[cost(work) for work in works] for _ in range(repeats)], axis=0)
+
+
+def compare(path: Path, repeats: int) -> None:
+    """Against pandas, which only parses and writes: it checks, repairs and converts nothing."""
+
+    def show(title: str, peer: np.ndarray, ours: np.ndarray) -> None:
+        wall, cpu = peer / ours
+        print(f"  {title:29} {peer[0]:7.3f} {ours[0]:7.3f} {wall:6.1f}x {cpu:6.1f}x", flush=True)
+
+    readers = [lambda: read_flows(path).table, lambda: read_flows(path, own=True).table]
+    peer, common, own = in_turn([partial(pd.read_csv, path), *readers], 3 * repeats)
+    show("read_flows", peer, common)
+    show("read_flows, own columns too", peer, own)
+    for kind in ("parquet", "csv"):
+        out = path.with_name(f"out.{kind}")
+        script = (
+            f"import pandas; pandas.read_csv({str(path)!r}).to_{kind}({str(out)!r}, index=False)"
+        )
+        commands = [sys.executable, "-c", script], [*RPLAB, "flows", path, "--out", out, "--force"]
+        costs = in_turn([partial(process, *command) for command in commands], repeats)
+        show(f"rplab flows, to .{kind}", *costs)
+
+
+def reader(folder: Path, rows: int, unsw: Path) -> None:
+    """Small and large files of both datasets."""
+    makers = {"CIC": partial(tile, folder)}
+    if unsw.exists():
+        makers["UNSW"] = partial(repeat, unsw)
+    for (name, make), (count, repeats) in product(makers.items(), [(5000, 5), (rows // 10, 1)]):
+        print(f"{f'{count:,} {name} flows':30} pandas, s  ours, s   wall     CPU")
+        with tempfile.TemporaryDirectory() as scratch:
+            compare(make(count, Path(scratch, "flows.csv")), repeats)
+
+
+def convolution(folder: Path) -> None:
     """One layer, forward and backward. PyG gets its edges free and caches their normalisation."""
     from torch_geometric.nn import GCNConv
 
@@ -129,20 +177,25 @@ def scale(folder: Path, rows: int) -> None:
 
 
 def main() -> None:
-    # The convolution comes last: a child's peak memory starts from its parent's.
-    parts = {part.__name__: part for part in (scale, reader, convolution)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=("scale", "reader", "convolution"))
     parser.add_argument("--rows", type=int, default=2_800_000)
+    parser.add_argument("--unsw", type=Path, default=DEFAULT_UNSW)
     options = parser.parse_args()
     if not options.folder.exists():
         print("Skipped: name a folder with files of the corrected CIC-IDS-2017.")
         return
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    # `scale` comes first: a child's peak memory starts from its parent's.
+    parts = {
+        "scale": partial(scale, options.folder, options.rows),
+        "reader": partial(reader, options.folder, options.rows, options.unsw),
+        "convolution": partial(convolution, options.folder),
+    }
     for name in [options.only] if options.only else parts:
-        parts[name](options.folder, options.rows)
+        parts[name]()
 
 
 if __name__ == "__main__":
