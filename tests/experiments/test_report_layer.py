@@ -1,9 +1,13 @@
 import math
 import re
+import shutil
+import subprocess
 
 import pandas as pd
+import pytest
 
 from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread, write_report
+from rplab.experiments.report.page import latex
 
 HOSTILE = r"=<script>alert(1)</script> $\input{x}$ 100%"
 
@@ -25,3 +29,19 @@ def test_a_mean_and_its_spread_share_a_cell_and_missing_numbers_stay_empty():
     results = pd.DataFrame({"model": list("bbac"), "f1": [0.1, 0.3, 0.5, math.nan]})
     table = Table("t", "", mean_and_spread(results, ["model"], {"f1": "F1"}))
     assert table.text() == (["Model", "F1"], [["b", "0.200 ± 0.141"], ["a", "0.500"], ["c", ""]])
+
+
+def test_a_wide_table_with_prose_and_hostile_text_compiles_within_the_line(tmp_path):
+    pdflatex = shutil.which("pdflatex") or pytest.skip("needs pdflatex")
+    numbers = {f"Δ column {n} (µs)": [0.5] for n in range(12)}
+    prose = pd.DataFrame({"Name": [HOSTILE + " †"], "What it is": ["word " * 80]})
+    tables = (Table("a", HOSTILE, pd.DataFrame(numbers)), Table("b", 'A "b".', prose))
+    (tmp_path / "paper.tex").write_text(
+        r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+        + "".join(map(latex, tables))
+        + r"\end{document}",
+        encoding="utf-8",
+    )
+    command = [pdflatex, "-halt-on-error", "paper.tex"]
+    log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
+    assert b"Overfull" not in log

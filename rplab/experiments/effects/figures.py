@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure as Canvas
 
 BLUE, ORANGE, _, BLACK, _, RED, _, GREY = style.COLOURS
+DARK_RED, PALE_ORANGE = "#8c2d04", "#f7cd73"  # Numbers on them stay legible in greyscale.
 MOST_LABELLED_NODES = 64
 TIMELINE_STEPS = 45
 TIMELINE = {
@@ -69,7 +70,7 @@ def _draw_dodag(axes: Any, effect: Effect, parents: Integers) -> None:
     nodes = np.arange(len(places))
     children = nodes[parents > 0]
     steps = places[parents[children]] - places[children]
-    area = min(150, 5000 / len(places))
+    area = min(190, 5000 / len(places))
     axes.quiver(
         *places[children].T,
         *(0.8 * steps).T,
@@ -84,11 +85,11 @@ def _draw_dodag(axes: Any, effect: Effect, parents: Integers) -> None:
     axes.add_collection(_links(places[children], places[parents[children]]), autolim=False)
     roles = {
         "Root": (nodes == ROOT, "s", BLACK, "white"),
-        "Attacker": (np.isin(nodes, effect.period.attackers), "D", RED, "white"),
+        "Attacker": (np.isin(nodes, effect.period.attackers), "D", DARK_RED, "white"),
         "Routes through an attacker": (
             routed_through(parents, effect.period.attackers),
             "h",
-            ORANGE,
+            PALE_ORANGE,
             BLACK,
         ),
         "No parent seen": (parents == 0, "o", "#cccccc", BLACK),

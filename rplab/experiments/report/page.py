@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 
 from rplab import __version__
 from rplab.errors import RplabError
@@ -35,8 +36,12 @@ _LATEX = str.maketrans(
         "≥": r"$\geq$",
         "Δ": r"$\Delta$",
         "λ": r"$\lambda$",
+        "µ": r"$\mu$",
+        "†": r"$\dagger$",
     }
 )
+_PROSE = 60
+"""A column with a cell of more characters is set as paragraphs."""
 
 
 def page_folder(source: Path, out: str | Path | None, force: bool) -> AbstractContextManager[Path]:
@@ -72,29 +77,37 @@ def write_report(report: Report, folder: Path) -> Path:
 
 
 def latex(table: Table) -> str:
-    """A ``table`` environment that needs the booktabs package."""
+    """A ``table`` environment. One that is wider than the line shrinks to fit."""
     header, rows = table.text()
     lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (header, *rows)]
-    alignment = "".join("r" if table.data[name].dtype.kind in "iuf" else "l" for name in header)
+    alignment = "".join(_alignment(table.data[name]) for name in header)
     # LaTeX numbers tables itself, and has its own opening quotation marks.
     caption = re.sub(r"^Table \w+\. ", "", table.caption).translate(_LATEX)
     caption = re.sub(r'"([^"]*)"', r"``\1''", caption)
     return "\n".join(
         [
+            r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{caption}}}",
             rf"\label{{tab:{table.name}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",
             lines[0],
             r"\midrule",
             *lines[1:],
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}}",
             "\\end{table}\n",
         ]
     )
+
+
+def _alignment(column: pd.Series) -> str:
+    if column.dtype.kind in "iuf":
+        return "r"
+    return r"p{0.6\linewidth}" if column.astype(str).str.len().max() > _PROSE else "l"
 
 
 def _write_figure(figure: Figure, folder: Path) -> str:
