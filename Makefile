@@ -21,7 +21,8 @@ help:
 	@echo 'make gnn-eval             the EL-GNN study                  [cic unsw methods $(STUDY)]'
 	@echo 'make transfer-eval        the TTL-IDS study                 [source target methods $(STUDY)]'
 	@echo 'make campaign             a folder of runs                  [file engine jobs out]'
-	@echo 'make test, lint, bench    checks and timings'
+	@echo 'make bench                every command timed beside its peer [only]'
+	@echo 'make test, make lint      the checks'
 	@echo 'Pass any other option as args="...". For every command, see $(RPLAB) --help.'
 
 setup: $(INSTALLED)
@@ -64,5 +65,6 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
-	@for script in benchmarks/[a-z]*.py; do \
-		echo "== $$script"; $(BIN)/python "$$script" || exit; done
+	@$(BIN)/python benchmarks/commands.py $(call options,only) $(args)
+	@$(if $(call given,only),,for part in flows attention jobs scale; do \
+		echo; $(BIN)/python benchmarks/$$part.py || exit; done)

@@ -3,7 +3,7 @@
 python benchmarks/flows.py [FOLDER] [--only reader|convolution|scale] [--rows N] [--unsw FILE]
 
 FOLDER holds files of the corrected CIC-IDS-2017, and --unsw names one of raw UNSW-NB15 with a
-header. The readers may use every core. The other times are CPU seconds on one thread.
+header. The readers are timed in real time, and all else in CPU seconds on one thread.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import pandas as pd
 import pyarrow as pa
 import torch
 from _flows import DEFAULT_FOLDER, tile
-from _timing import RPLAB, process
+from _timing import call, median
 
 from rplab.experiments.gnn.tasks import Corpus, scaled
 from rplab.extract.flows.datasets import load_dataset
@@ -37,6 +37,11 @@ from rplab.learn.training import Schedule, learn_task
 
 DEFAULT_UNSW = DEFAULT_FOLDER.parent / "unsw49" / "part1_slice_a.csv.gz"
 GRAPH_FLOWS, WIDTH = 6000, 16
+READERS = (
+    pd.read_csv,
+    lambda path: read_flows(path).table,
+    lambda path: read_flows(path, own=True).table,
+)
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
@@ -56,51 +61,18 @@ def repeat(file: Path, rows: int, out: Path) -> Path:
     return out
 
 
-def in_turn(works: list[Callable[[], object]], repeats: int) -> np.ndarray:
-    """Each work's least wall and CPU seconds, of its child processes too: (works, 2)."""
-
-    def clocks() -> np.ndarray:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return np.array([time.perf_counter(), time.process_time() + sum(children[:2])])
-
-    def cost(work: Callable[[], object]) -> np.ndarray:
-        start = clocks()
-        work()
-        return clocks() - start
-
-    return np.min([[cost(work) for work in works] for _ in range(repeats)], axis=0)
-
-
-def compare(path: Path, repeats: int) -> None:
-    """Against pandas, which only parses and writes: it checks, repairs and converts nothing."""
-
-    def show(title: str, peer: np.ndarray, ours: np.ndarray) -> None:
-        wall, cpu = peer / ours
-        print(f"  {title:29} {peer[0]:7.3f} {ours[0]:7.3f} {wall:6.1f}x {cpu:6.1f}x", flush=True)
-
-    readers = [lambda: read_flows(path).table, lambda: read_flows(path, own=True).table]
-    peer, common, own = in_turn([partial(pd.read_csv, path), *readers], 3 * repeats)
-    show("read_flows", peer, common)
-    show("read_flows, own columns too", peer, own)
-    for kind in ("parquet", "csv"):
-        out = path.with_name(f"out.{kind}")
-        script = (
-            f"import pandas; pandas.read_csv({str(path)!r}).to_{kind}({str(out)!r}, index=False)"
-        )
-        commands = [sys.executable, "-c", script], [*RPLAB, "flows", path, "--out", out, "--force"]
-        costs = in_turn([partial(process, *command) for command in commands], repeats)
-        show(f"rplab flows, to .{kind}", *costs)
-
-
 def reader(folder: Path, rows: int, unsw: Path) -> None:
-    """Small and large files of both datasets."""
+    """Against pandas, which only parses: it checks, repairs and converts nothing."""
     makers = {"CIC": partial(tile, folder)}
     if unsw.exists():
         makers["UNSW"] = partial(repeat, unsw)
-    for (name, make), (count, repeats) in product(makers.items(), [(5000, 5), (rows // 10, 1)]):
-        print(f"{f'{count:,} {name} flows':30} pandas, s  ours, s   wall     CPU")
+    print(f"{'Reading, in seconds':22}{'pandas':>8}{'common columns':>17}{'own columns too':>17}")
+    for (name, make), count in product(makers.items(), (5000, rows // 10)):
         with tempfile.TemporaryDirectory() as scratch:
-            compare(make(count, Path(scratch, "flows.csv")), repeats)
+            path = make(count, Path(scratch, "flows.csv"))
+            peer, *ours = (median(partial(call, partial(read, path))).wall for read in READERS)
+        cells = "".join(f"{taken:11.3f}{peer / taken:5.1f}x" for taken in ours)
+        print(f"{f'{count:,} {name} flows':22}{peer:8.3f}{cells}", flush=True)
 
 
 def convolution(folder: Path) -> None:

@@ -5,7 +5,7 @@
 RUNS is a folder with benign runs and runs of hf, dr and vn, by default the default campaign's. Each
 of three seeds tests another third of them. An attack's F1 is over the windows of its test runs and
 the benign ones. A model of the default campaign is also tried on --others, which are captures and
-runs from elsewhere. The parts are: learning, discovery, campaign, speed.
+runs from elsewhere. The parts are: learning, discovery, campaign.
 """
 
 import argparse
@@ -20,18 +20,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from _timing import RPLAB, measure
 
 from rplab import cli
 from rplab.experiments.campaigns.default import default_runs
 from rplab.experiments.loop.sources import find_sources
 from rplab.experiments.metrics import scores
-from rplab.experiments.simulation import simulate
 from rplab.simulations.runs import find_runs, is_run, load_run
 
 ATTACKS = ("hf", "dr", "vn")
 SEEDS = 3
-FIELDS = ("frame.time_epoch", "wpan.src64", "wpan.dst64", "icmpv6.code", "icmpv6.rpl.dio.rank")
 scenario_of = cache(load_run)
 
 
@@ -182,29 +179,11 @@ def others(model, paths, scratch):
     print(table.to_string(float_format="{:.3f}".format, na_rep=""), flush=True)
 
 
-def speed(model, scratch):
-    """Whole processes. The peer is tshark, which only lists the fields that features start from."""
-    rows, out = [], scratch / "long.parquet"
-    for duration in (900, 9_000, 90_000):
-        run = simulate(out=scratch / f"long-{duration}", attack="hf", nodes=25, duration=duration)
-        words = ("detect", model, run.capture, "--out", out, "--force")
-        row = {"MB": run.capture.stat().st_size / 1e6}
-        row["detect, s"] = measure(*RPLAB, *words).cpu
-        row["windows"] = len(pd.read_parquet(out))
-        if shutil.which("tshark") and row["MB"] < 100:
-            fields = (word for field in FIELDS for word in ("-e", field))
-            row["tshark, s"] = measure("tshark", "-r", run.capture, "-T", "fields", *fields).cpu
-            row["ratio"] = row["tshark, s"] / row["detect, s"]
-        rows.append(row)
-    print("\nCPU time of rplab detect, with a model of the default campaign")
-    print(pd.DataFrame(rows).to_string(index=False, float_format="{:.1f}".format, na_rep=""))
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="?", type=Path)
     parser.add_argument("--others", nargs="+", type=Path, default=[])
-    parser.add_argument("--parts", default="learning,discovery,campaign,speed")
+    parser.add_argument("--parts", default="learning,discovery,campaign")
     arguments = parser.parse_args()
     parts = set(arguments.parts.split(","))
     with tempfile.TemporaryDirectory() as folder:
@@ -214,12 +193,9 @@ def main():
             loop(runs, parts, scratch)
         if "campaign" in parts:
             campaign(scratch)
-        if arguments.others or "speed" in parts:
-            rplab("train", "--out", scratch / "default")
         if arguments.others:
+            rplab("train", "--out", scratch / "default")
             others(scratch / "default", arguments.others, scratch)
-        if "speed" in parts:
-            speed(scratch / "default", scratch)
 
 
 if __name__ == "__main__":

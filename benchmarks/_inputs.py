@@ -1,0 +1,63 @@
+"""Inputs for timing the commands, each made on first use.
+
+Their seeds and layouts are none of those that rplab's settings were chosen on.
+"""
+
+import json
+import sys
+from functools import cache
+from pathlib import Path
+
+from _timing import RPLAB, process
+
+SEED = 90_001
+ATTACKS = ["none", "hf", "dr", "vn"]
+
+
+@cache
+def rplab(folder: Path, name: str, *words: object) -> Path:
+    """The output of a command, under this name in the folder of inputs."""
+    process(*RPLAB, *words, "--out", folder / name)
+    return folder / name
+
+
+def run(folder: Path, nodes: int, duration: int) -> Path:
+    """A grid under a hello flood."""
+    settings = ("--nodes", nodes, "--duration", duration, "--seed", SEED)
+    return rplab(folder, f"run-{nodes}-{duration}", "simulate", "--attack", "hf", *settings)
+
+
+def frames_in(run: Path) -> str:
+    return f"{json.loads((run / 'engine.json').read_bytes())['details']['frames']:,} frames"
+
+
+def seeds(runs: int) -> list[int]:
+    return list(range(SEED, SEED + runs // len(ATTACKS)))
+
+
+def sweep(folder: Path, runs: int) -> Path:
+    """A campaign file of so many runs, on random layouts of 25 nodes."""
+    path = folder / f"sweep-{runs}.toml"
+    path.write_text(f"seeds = {seeds(runs)}\ntopology = 'random'\nsweep.attack = {ATTACKS}\n")
+    return path
+
+
+def runs(folder: Path, count: int, *attacks: str) -> list[Path]:
+    """The runs of `sweep`, or those of some attacks."""
+    campaign = rplab(folder, f"runs-{count}", "campaign", sweep(folder, count))
+    return [run for attack in attacks or ATTACKS for run in sorted(campaign.glob(f"{attack}-*"))]
+
+
+def model(folder: Path, count: int, family: str) -> Path:
+    """A model of `runs` that has yet to learn decreased rank."""
+    known = runs(folder, count, "none", "hf", "vn")
+    return rplab(folder, f"{family}-{count}", "train", *known, "--model", family)
+
+
+@cache
+def flows(folder: Path, sample: Path, rows: int) -> Path:
+    """So many flows, tiled from a sample of the corrected CIC-IDS-2017 in a process of its own."""
+    out = folder / f"flows-{rows}.csv"
+    code = "import sys, _flows as f; f.tile(f.Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
+    process(sys.executable, "-c", code, sample, rows, out, PYTHONPATH=str(Path(__file__).parent))
+    return out
