@@ -176,7 +176,11 @@ def _change_strategy(detector: Detector, strategy: str) -> None:
                 f"This model was trained for '{detector.strategy}', and has kept nothing for "
                 f"'{name}'. Choose that with 'rplab train --strategy'."
             )
-    detector.strategies = [own[name] if name in own else STRATEGIES[name]() for name in names]
+        if name not in own:
+            own[name] = kind()
+            if name == "distillation":  # Without this, it takes a network for untrained.
+                own[name].state["classes"] = np.array([detector.classes])
+    detector.strategies = [own[name] for name in names]
     detector.strategy = "+".join(names)
 
 

@@ -88,6 +88,16 @@ def test_a_strategy_that_needed_preparing_is_refused(table_model, table):
         update(table_model, table("b"), strategy="retrain")
 
 
+def test_distillation_that_joins_a_network_acts_at_once(table):
+    def weights(name, first, then):
+        train(table("a"), name, model="dnn", strategy=first)
+        update(name, table("b", seed=1), strategy=then, tolerance=1)
+        return ModelFolder(name).load().detector.export()["weights"].tolist()
+
+    both = "replay+distillation"
+    assert weights("joined", "replay", both) == weights("always", both, both)
+
+
 def test_two_updates_at_once_both_count(table_model, table):
     with ThreadPoolExecutor() as pool:
         tables = [table("b", seed=1), table("c", seed=2)]
