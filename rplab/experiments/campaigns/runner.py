@@ -16,7 +16,14 @@ from rplab.experiments.campaigns.batch import Order, simulate_missing
 from rplab.experiments.campaigns.sources import Source, plan_campaign
 from rplab.experiments.engines import Engine
 from rplab.experiments.parallel import map_jobs
-from rplab.experiments.simulation import KIND, engine_record, folder_name, remove_run, run_settings
+from rplab.experiments.simulation import (
+    KIND,
+    engine_record,
+    folder_name,
+    is_finished,
+    remove_run,
+    run_settings,
+)
 from rplab.outputs import check_folder, default_folder, holds
 from rplab.progress import Progress, quiet
 
@@ -76,7 +83,7 @@ def run_campaign(
     with _alone_in(folder):
         if folder.resolve() == plan.origin and not force:
             _protect_original(folder, orders, fingerprint)
-        _make_room(folder, orders, plan.engine, force)
+        _make_room(folder, orders, plan.engine, fingerprint, force)
         manifest.write_manifest(folder, plan.values, plan.engine, plan.runs, None)
         try:
             reused, failed = simulate_missing(
@@ -131,7 +138,9 @@ def _protect_original(folder: Path, orders: Sequence[Order], fingerprint: str) -
         )
 
 
-def _make_room(folder: Path, orders: Sequence[Order], engine: Engine, force: bool) -> None:
+def _make_room(
+    folder: Path, orders: Sequence[Order], engine: Engine, fingerprint: str, force: bool
+) -> None:
     """Refuse to mix two campaigns in one folder or, with `force`, remove what is in the way."""
     wanted = {order.folder.name for order in orders}
     dropped = [name for name in manifest.listed_runs(folder) if name not in wanted]
@@ -144,7 +153,11 @@ def _make_room(folder: Path, orders: Sequence[Order], engine: Engine, force: boo
     changed = []
     for order in orders:
         settings = run_settings(order.scenario, engine)
-        check_folder(order.folder, KIND, settings, force)
+        try:
+            check_folder(order.folder, KIND, settings, force)
+        except RplabError:  # A finished run stays as it is, with any changes to its page.
+            if not is_finished(order.folder, order.scenario, engine, fingerprint):
+                raise
         if not holds(order.folder, KIND, settings):
             changed.append(order.folder.name)
     for name in dropped + changed:

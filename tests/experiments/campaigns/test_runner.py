@@ -20,6 +20,7 @@ from rplab.experiments import engines
 from rplab.experiments.campaigns.default import default_runs
 from rplab.experiments.campaigns.runner import run_campaign
 from rplab.experiments.campaigns.sources import plan_campaign
+from rplab.outputs import added_to
 from rplab.simulations.attacks import ATTACKS, Attack, Drop, Inject
 from rplab.simulations.runs import find_runs, load_run
 
@@ -62,6 +63,19 @@ def test_the_manifest_checks_out_and_repeats_the_campaign():
         assert (row["status"], row["sha256"]) == ("finished", files[f"{row['run']}/capture.pcap"])
     run_campaign("a/manifest.json", "b", jobs=1)
     assert contents("b") == files
+
+
+def test_an_edited_page_is_in_the_way_only_if_its_run_must_be_simulated_again():
+    run, other, *_ = run_campaign(SWEEP, "a", jobs=1).runs
+    with added_to(run, "report") as staged:
+        (staged / "report.html").write_text("ours")
+    (run / "report.html").write_text("mine")
+    shutil.rmtree(other)
+    assert run_campaign(SWEEP, "a", jobs=1).reused == 3
+    (run / "capture.pcap").unlink()
+    with pytest.raises(RplabError, match=r"your changes to report\.html"):
+        run_campaign(SWEEP, "a", jobs=1)
+    assert (run / "report.html").read_text() == "mine"
 
 
 class DioFlood(Attack):
