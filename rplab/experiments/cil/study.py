@@ -97,7 +97,7 @@ def cil_eval(
     settings = Settings(strategy=strategy, memory=memory, named=not binary, device=device)
     asked = {
         "data": [str(path.resolve()) for path in paths],
-        "fingerprint": fingerprint(paths),
+        "fingerprint": fingerprint(paths, KIND),
         "models": models,
         "attacks": attacks,
         "seeds": seeds,
