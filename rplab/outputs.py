@@ -31,6 +31,8 @@ def _make_parent(path: Path) -> None:
 def _staging(path: Path) -> Path:
     """A hidden sibling with the same extension, so that a rename can put it in place."""
     _make_parent(path)
+    if not os.access(path.parent, os.W_OK):
+        raise RplabError(f"{path.parent} is read-only. Name another place with --out.")
     return path.with_name(f"{_PARTIAL}{os.urandom(4).hex()}-{path.name}")
 
 

@@ -143,3 +143,14 @@ def test_an_existing_folder_is_staged_within_itself_as_it_may_be_a_disk_of_its_o
         (staged / "results").touch()
     assert read_provenance(tmp_path)["files"] == ["results"]
     assert not staged.exists()
+
+
+def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: path != tmp_path)
+    for output in (
+        atomic_file(tmp_path / "a.csv"),
+        atomic_folder(tmp_path / "new", "study", {}),
+        atomic_folder(tmp_path, "study", {}),
+    ):
+        with pytest.raises(RplabError, match=f"{tmp_path.name} is read-only"), output:
+            pass

@@ -1,7 +1,6 @@
 """Writing a report: the page, and its figures and tables as files for a paper."""
 
 import base64
-import os
 import re
 import warnings
 from contextlib import AbstractContextManager
@@ -11,7 +10,6 @@ import jinja2
 import pandas as pd
 
 from rplab import __version__
-from rplab.errors import RplabError
 from rplab.experiments.report import style
 from rplab.experiments.report.blocks import Figure, Report, Table
 from rplab.outputs import added_to, atomic_folder
@@ -48,8 +46,6 @@ def page_folder(source: Path, out: str | Path | None, force: bool) -> AbstractCo
     """Stage the report of a run or a study, for ``out`` or for the ``source`` folder itself."""
     if out is not None and Path(out).resolve() != source.resolve():
         return atomic_folder(Path(out), "report", {"of": str(source.resolve())}, force)
-    if not os.access(source, os.W_OK):
-        raise RplabError(f"{source} is read-only. Name another folder with --out.")
     return added_to(source, "report", force)
 
 
