@@ -113,6 +113,8 @@ def detect(
     if ending.error:
         raise RplabError(f"{ending.error} The {result.rows:,} windows before that are in {out}.")
     result.alerts = tracker.ended
+    if alerts and result.alerts is None:
+        result.notes.append("There can be no alerts: they need a readable time and a node column.")
     return result
 
 

@@ -142,7 +142,7 @@ def _table_chunks(path: Path, features: tuple[str, ...], notes: list[str]) -> It
             x = np.array([cell_numbers(batch[at], layout) for at in columns], np.float32).T
         unreadable += np.count_nonzero(~np.isfinite(x), axis=0)
         samples = Samples.of(features, np.where(np.isfinite(x), x, 0))
-        time = np.full(len(x), np.nan) if time_at is None else cell_numbers(batch[time_at], layout)
+        time = np.full(len(x), np.nan) if time_at is None else _seconds(batch[time_at], layout)
         (node, nodes), (run, runs) = _texts(batch, node_at), _texts(batch, run_at)
         for rows in np.split(np.arange(len(x)), np.flatnonzero(np.diff(run)) + 1):
             name = None if run_at is None else runs[run[rows[0]]]
@@ -173,6 +173,17 @@ def _open_table(path: Path, features: Sequence[str]) -> tuple[Layout, Iterator[p
     except pa.ArrowException as error:
         raise RplabError(f"{path} is no readable Parquet file ({error}).") from None
     return Layout(str(path), ",", ".", tuple(file.schema_arrow.names), 0, 0), file.iter_batches()
+
+
+def _seconds(cells: pa.Array, layout: Layout) -> NDArray[np.float64]:
+    """A column of numbers, or of ISO 8601 dates as seconds since 1970. UTC is the default zone."""
+    if not np.isnan(seconds := cell_numbers(cells, layout)).all():
+        return seconds
+    import pandas as pd
+
+    texts = np.array(cells.cast(pa.string()).to_pylist(), object)
+    dates = pd.to_datetime(texts, format="ISO8601", utc=True, errors="coerce")
+    return np.asarray((dates - pd.Timestamp(0, tz="UTC")).total_seconds())
 
 
 def _texts(batch: pa.RecordBatch, at: int | None) -> tuple[NDArray[np.int32], list[str]]:

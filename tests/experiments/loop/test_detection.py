@@ -28,6 +28,7 @@ from rplab.extract.windows import read_windows
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.versions import ModelFolder
 from rplab.simulations.runs import load_run
+from rplab.tables import write_table
 from tests.flowfiles import write_unsw
 
 
@@ -200,6 +201,19 @@ def test_an_export_is_told_which_features_it_lacks(trained):
     with pytest.raises(RplabError, match=r"lacks the columns for these features.*rank_too_low"):
         detect(trained, "export.csv", "out.csv")
     assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("name", ["dates.csv", "dates.parquet"])
+def test_a_table_with_dates_raises_the_alerts_of_one_with_seconds(table_model, table, name):
+    frame = pd.read_csv(path := table("a", seed=5)).sort_values("label")
+    frame = frame.assign(run="r", node="n", time=1_700_000_000 + np.arange(len(frame)))
+    write_table(frame, Path("seconds.csv"))
+    write_table(frame.assign(time=pd.to_datetime(frame.time, unit="s")), Path(name))
+    expected = detect(table_model, "seconds.csv", "a.csv").alerts
+    assert expected
+    assert detect(table_model, name, "b.csv").alerts == expected
+    assert Path("b.csv").read_text() == Path("a.csv").read_text()
+    assert "no alerts" in detect(table_model, path, "c.csv", alerts=["d.csv"]).notes[0]
 
 
 def test_no_output_replaces_an_input_or_a_file_of_the_user(table_model, table):
