@@ -7,6 +7,7 @@ no repair. Files are UTF-8, with or without a byte-order mark.
 
 from __future__ import annotations
 
+import atexit
 import codecs
 import csv
 import re
@@ -247,6 +248,20 @@ def read_regular(
         return None
     kept = _without_blank_rows(table)
     return kept, len(table) - len(kept)
+
+
+@atexit.register
+def _wait_for_arrow() -> None:
+    """Let a reader that was given up finish reading ahead, before Python ends.
+
+    A thread of Arrow's that calls Python after that hangs or aborts the process. Arrow can't be
+    asked to wait, but with one thread in each pool a new read comes after all earlier work.
+    """
+    pa.set_io_thread_count(1)
+    pa.set_cpu_count(1)
+    text = pa.BufferOutputStream()  # Memory of Python's own would be freed on such a thread.
+    text.write(b"a\n1\n")
+    arrow_csv.read_csv(pa.BufferReader(text.getvalue()))
 
 
 def _without_blank_rows(rows: pa.RecordBatch | pa.Table) -> pa.RecordBatch | pa.Table:

@@ -1,5 +1,7 @@
 import csv
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pyarrow as pa
@@ -81,3 +83,27 @@ def test_unclear_files_are_refused(content, message):
 def test_a_missing_file(tmp_path):
     with pytest.raises(RplabError, match="doesn't exist"):
         find_layout(tmp_path / "missing.csv")
+
+
+REFUSED_WHILE_READING_AHEAD = r"""
+import io, time
+from rplab.errors import RplabError
+from rplab.extract import delimited
+
+class Slow(io.BytesIO):
+    def read(self, size):
+        for _ in range(200 * (self.tell() > 2 * delimited.BATCH_BYTES)):
+            time.sleep(0.001)
+        return super().read(size)
+
+text = b"a,b\n1,2\n1,2\n3\n" + b"1,2\n" * 2 * delimited.BATCH_BYTES
+try:
+    list(delimited.read_batches(Slow(text), delimited.layout_of(text, "file")))
+except RplabError as error:
+    print(error)
+"""
+
+
+def test_python_ends_cleanly_after_a_large_file_is_refused():
+    command = [sys.executable, "-c", REFUSED_WHILE_READING_AHEAD]
+    assert "a row has 1 cell" in subprocess.check_output(command, text=True, timeout=30)
