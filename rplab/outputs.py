@@ -200,3 +200,5 @@ def _merge(staged: Path, folder: Path) -> None:
         (staged / name).replace(folder / name)
     for name in set(earlier).intersection(_files(folder)).difference(later):
         (folder / name).unlink()
+        if not any((folder / name).parent.iterdir()):
+            (folder / name).parent.rmdir()

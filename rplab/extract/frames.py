@@ -142,11 +142,6 @@ class Frames:
     def __len__(self) -> int:
         return len(self.records)
 
-    def bytes_of(self, index: int) -> bytes:
-        """Return one frame's bytes, from its link-layer header on."""
-        record = self.records[index]
-        return self.data[record["offset"] : record["offset"] + record["size"]].tobytes()
-
 
 @dataclass
 class FrameStream:

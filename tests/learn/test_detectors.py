@@ -111,3 +111,9 @@ def test_bad_data_is_refused_with_its_cause():
         detector.score(Samples.of(FEATURES[:3], np.zeros((1, 3))))
     with pytest.raises(RplabError, match="Unknown strategy 'ewx'"):
         make("dnn", strategy="replay+ewx")
+
+
+def test_strategies_that_keep_rows_share_one_memory():
+    settings = Settings(strategy="replay+derpp+ewc", memory=40, options={"epochs": 1})
+    detector = DETECTORS["dnn"](settings).fit(toy("a"))
+    assert [strategy.stored_rows for strategy in detector.strategies] == [20, 20, 0]

@@ -93,7 +93,7 @@ def _unseen_then_learned(trial: Trial, attack: str) -> Row:
     others = split.training([name for name in trial.attacks if name != attack], unseen=[attack])
     old = [name for name in trial.attacks if name in others.attacks]
     before = Verdicts(detector.fit(others), split, [attack, *old])
-    stored_rows = max(strategy.stored_rows for strategy in detector.strategies)
+    stored_rows = sum(strategy.stored_rows for strategy in detector.strategies)
     seconds = _timed(detector.update, split.training([attack], benign_runs=False))
     after = Verdicts(detector, split, [attack, *old])
 

@@ -31,7 +31,7 @@ class Settings:
     strategy: str | None = None
     """Names joined by ``+``, or None for the family's default."""
     memory: int = 5000
-    """The most exemplars that a strategy may keep."""
+    """The most exemplars that its strategies may keep between them."""
     named: bool = True
     """A class for each attack, or else one for them all, so that attacks can't be named."""
     thin: bool = True
@@ -63,10 +63,9 @@ class Detector(ABC):
             raise RplabError(
                 f"Strategy '{self.strategy}' needs a neural network. This model takes: {fitting}."
             )
-        self.strategies = [
-            STRATEGIES[name](memory=ExemplarMemory(settings.memory, covering))
-            for name in strategy_names(self.strategy)
-        ]
+        kinds = [STRATEGIES[name] for name in strategy_names(self.strategy)]
+        share = settings.memory // max(1, sum(kind.keeps_rows for kind in kinds))
+        self.strategies = [kind(memory=ExemplarMemory(share, covering)) for kind in kinds]
         self.features: tuple[str, ...] = ()
         self.kinds: tuple[str, ...] = (BENIGN,)
         """``BENIGN``, then the attacks in the order they were learned."""

@@ -36,9 +36,10 @@ def test_a_small_network(tmp_path):
 def test_payloads_are_found_in_the_frames_bytes(tmp_path):
     read(tmp_path, pcap(network(1), 283, p.tap))
     (chunk,) = open_frames(tmp_path / "capture.pcap")
-    assert chunk.bytes_of(0) == network(1)[0][1]
-    assert chunk.bytes_of(0)[chunk.records["payload"][0] :] == p.dio(128)
-    assert chunk.bytes_of(3)[chunk.records["payload"][3] :] == b"hello"
+    frames = [bytes(chunk.data[at : at + size]) for at, size in chunk.records[["offset", "size"]]]
+    assert frames[0] == network(1)[0][1]
+    assert frames[0][chunk.records["payload"][0] :] == p.dio(128)
+    assert frames[3][chunk.records["payload"][3] :] == b"hello"
 
 
 @pytest.mark.parametrize(
