@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 import typer
 
 from rplab import __version__
+from rplab.cli.common import say
 from rplab.errors import RplabError
 from rplab.startup import become_the_program
 
@@ -56,14 +57,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         become_the_program()
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words == ["--version"]:
-        typer.echo(f"rplab {__version__}")
+        say(f"rplab {__version__}")
         sys.exit(0)
     # Being killed or timed out cleans up as Ctrl-C does.
     usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _program(words[:1] if words and words[0] in COMMANDS else COMMANDS)(words, "rplab")
     except (RplabError, OSError) as error:
-        typer.echo(f"Error: {_in_words(error)}", err=True)
+        say(f"Error: {_in_words(error)}", err=True)
         sys.exit(1)
     finally:
         signal.signal(signal.SIGTERM, usual)

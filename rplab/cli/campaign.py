@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rplab.cli.common import Force, Jobs, Scheduler, print_table, show_progress
+from rplab.cli.common import Force, Jobs, Scheduler, print_table, say, show_progress
 from rplab.cli.simulate import Csc, CscTopology, EngineName, Image, TimeLimit
 from rplab.errors import RplabError, counted, listed
 
@@ -58,26 +58,26 @@ def campaign(
             for run in runs
         ]
         print_table(("Run", "Scenario"), rows)
-        typer.echo(f"{counted(len(runs), 'run')}.")
+        say(f"{counted(len(runs), 'run')}.")
         return
     with show_progress() as progress:
         result = run_campaign(
             file, out, jobs=jobs, scheduler=scheduler, force=force, progress=progress, **options
         )
     simulated = counted(len(result.runs) - result.reused, "run")
-    typer.echo(f"{simulated} simulated, {result.reused:,} already finished.", err=True)
+    say(f"{simulated} simulated, {result.reused:,} already finished.", err=True)
     if differing := [name for name, same in result.same_capture.items() if not same]:
-        typer.echo(
+        say(
             f"The capture differs from the manifest's in {counted(len(differing), 'run')} "
             f"({listed(differing, 3)}). Another engine, or version of it, gives other frames.",
             err=True,
         )
     elif result.same_capture:
-        compared = counted(len(result.same_capture), "capture")
-        typer.echo(f"{compared} compared with the manifest: no difference.", err=True)
-    typer.echo(result.folder)
+        compared = counted(len(result.same_capture), "repeated capture")
+        say(f"{compared} compared with the manifest: no difference.", err=True)
+    say(result.folder)
     for name, cause in list(result.failures.items())[:FAILURES_SHOWN]:
-        typer.echo(f"{name} failed: {cause}", err=True)
+        say(f"{name} failed: {cause}", err=True)
     if result.failures:
         total = counted(len(result.failures) + len(result.runs), "run")
         raise RplabError(

@@ -1,5 +1,6 @@
 """Options and terminal output that commands share."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -42,6 +43,22 @@ OutFolder = Annotated[
 OutFile = Annotated[Path, typer.Option(metavar="FILE", help="A .csv or .parquet file to write.")]
 
 
+def _visible(text: object) -> str:
+    """Control characters, as in a file's name, spelt out so that no terminal obeys them."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda c: ascii(c[0])[1:-1], str(text))
+
+
+def say(message: object, err: bool = False) -> None:
+    """Print a message, which stays text."""
+    typer.echo(_visible(message), err=err)
+
+
+def print_notes(notes: Iterable[str]) -> None:
+    """Print what the user should know about the input."""
+    for note in notes:
+        say(f"Note: {note}", err=True)
+
+
 @contextmanager
 def show_progress() -> Iterator[Progress]:
     """Progress bars on a terminal. In a log, a line for every quarter of each stage."""
@@ -52,7 +69,7 @@ def show_progress() -> Iterator[Progress]:
             quarter = int(4 * done / total) if total else 0
             if quarters.get(stage) != quarter:
                 quarters[stage] = quarter
-                typer.echo(f"{stage}: {done:.0f} of {total:.0f}", err=True)
+                say(f"{stage}: {done:.0f} of {total:.0f}", err=True)
 
         yield log
         return
@@ -87,7 +104,7 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for column in table.columns:
         column.overflow = "fold"
     for row in rows:
-        table.add_row(*map(str, row))
+        table.add_row(*map(_visible, row))
     width = None if sys.stdout.isatty() else 200
     Console(markup=False, emoji=False, highlight=False, width=width).print(table)
 
@@ -97,5 +114,5 @@ def print_report(report: "Report", folder: Path) -> None:
     if table := report.main_table():
         print_table(*table.text())
     for finding in report.findings:
-        typer.echo(f"- {finding}")
-    typer.echo(f"\nReport: {folder / 'report.html'}")
+        say(f"- {finding}")
+    say(f"\nReport: {folder / 'report.html'}")

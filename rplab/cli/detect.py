@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Device, Force, OutFile, print_table, show_progress
+from rplab.cli.common import Device, Force, OutFile, print_notes, print_table, say, show_progress
 from rplab.errors import counted
 
 _ALERTS_SHOWN = 50
@@ -49,11 +49,10 @@ def detect(
             follow=follow,
             device=device,
             force=force,
-            tell=lambda message: typer.echo(message, err=True),
+            tell=lambda message: say(message, err=True),
             progress=progress,
         )
-    for note in result.notes:
-        typer.echo(f"Note: {note}", err=True)
+    print_notes(result.notes)
     piped, found = STANDARD_OUTPUT in (alerts or []), result.alerts
     if found and not piped:
         header = ("Run", "Node", "Attack", "Start", "End", "Windows", "What stood out")
@@ -67,4 +66,4 @@ def detect(
         summary += f" Alerts: {len(found) or 'none'}."
         if len(found) > _ALERTS_SHOWN and not alerts:
             summary += " --alerts FILE lists them all."
-    typer.echo(summary, err=piped)
+    say(summary, err=piped)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Device, Force, OutFile, print_table, show_progress
+from rplab.cli.common import Device, Force, OutFile, print_notes, print_table, say, show_progress
 
 
 def discover(
@@ -32,17 +32,16 @@ def discover(
         result = discovery.discover(
             model, paths, out, count=count, seed=seed, device=device, force=force, progress=progress
         )
-    for note in result.notes:
-        typer.echo(f"Note: {note}", err=True)
+    print_notes(result.notes)
     if not result.questions:
-        typer.echo(f"Nothing among {result.rows:,} rows is new to the model. {out} has no rows.")
+        say(f"Nothing among {result.rows:,} rows is new to the model. {out} has no rows.")
         return
     rows = (
         (c.number, c.rows, c.nodes, f"{c.novelty:.1f}", c.questions, in_words(c.features))
         for c in result.clusters
     )
     print_table(("Cluster", "Rows", "Nodes", "Novelty", "Asked", "What stands out"), rows)
-    typer.echo(
+    say(
         f"Wrote {result.questions} of {result.rows:,} rows to {out}. Fill in 'label' with 1 for an "
         "attacker's window and 0 for any other, and 'attack' if you can name it. Then run:\n"
         f"  rplab update {model} --labels {out}"

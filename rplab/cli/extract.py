@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Features, Force, OutFile, show_progress
+from rplab.cli.common import Features, Force, OutFile, print_notes, say, show_progress
 from rplab.errors import RplabError, counted
 
 
@@ -57,10 +57,9 @@ def extract(
             force=force,
             progress=progress,
         )
-    for note in result.notes:
-        typer.echo(f"Note: {note}", err=True)
+    print_notes(result.notes)
     rows = counted(result.frames, "frame")
     if not frames:
         rows = f"{counted(result.rows, 'window')} from {rows}"
     malicious = "" if result.malicious is None else f" Malicious: {result.malicious:,}."
-    typer.echo(f"Wrote {rows} to {out}.{malicious}")
+    say(f"Wrote {rows} to {out}.{malicious}")

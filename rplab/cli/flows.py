@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Force, OutFile, print_table, show_progress
+from rplab.cli.common import Force, OutFile, print_table, say, show_progress
 from rplab.errors import counted
 from rplab.startup import spare_arrow_pandas
 
@@ -47,9 +47,9 @@ def flows(
     )
     counts = found.columns["attack"].values.fill_null("unlabelled").value_counts()
     classes = Counter({row["values"]: row["counts"] for row in counts.to_pylist()})
-    typer.echo("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in classes.most_common()))
+    say("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in classes.most_common()))
     for repair, cells in sum((Counter(f.repairs) for f in found.files), Counter[str]()).items():
-        typer.echo(f"Repaired: {repair}: {cells:,}")
+        say(f"Repaired: {repair}: {cells:,}")
     for layout in dict.fromkeys(f.layout for f in found.files if f.rows and not f.has_addresses):
-        typer.echo(f"The {layout} rows have no addresses, so they can't make a graph.")
-    typer.echo(f"Wrote {counted(classes.total(), 'flow')} to {out}")
+        say(f"The {layout} rows have no addresses, so they can't make a graph.")
+    say(f"Wrote {counted(classes.total(), 'flow')} to {out}")

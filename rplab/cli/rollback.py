@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import print_table
+from rplab.cli.common import print_table, say
 
 
 def rollback(
@@ -20,7 +20,7 @@ def rollback(
     from rplab.experiments.loop import updating
 
     if not show:
-        typer.echo(f"{model} is now at version {updating.rollback(model, to)}.")
+        say(f"{model} is now at version {updating.rollback(model, to)}.")
         return
     rows = []
     for version in updating.history(model):

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Force, show_progress
+from rplab.cli.common import Force, say, show_progress
 
 EngineName = Annotated[
     str | None, typer.Option(metavar="NAME", help="embedded, cooja or docker. [default: embedded]")
@@ -79,7 +79,7 @@ def simulate(
             duration=duration,
             seed=seed,
         )
-    typer.echo(simulation.describe(run.scenario), err=True)
+    say(simulation.describe(run.scenario), err=True)
     if warning := simulation.silence_warning(run.folder):
-        typer.echo(warning, err=True)
-    typer.echo(run.folder)
+        say(warning, err=True)
+    say(run.folder)

@@ -5,7 +5,17 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Device, Features, Force, Memory, Strategy, print_table, show_progress
+from rplab.cli.common import (
+    Device,
+    Features,
+    Force,
+    Memory,
+    Strategy,
+    print_notes,
+    print_table,
+    say,
+    show_progress,
+)
 
 
 def train(
@@ -45,10 +55,9 @@ def train(
             force=force,
             progress=progress,
         )
-    for note in result.notes:
-        typer.echo(f"Note: {note}", err=True)
+    print_notes(result.notes)
     print_table(("Class", "Rows"), ((name, f"{rows:,}") for name, rows in result.rows.items()))
-    typer.echo(
+    say(
         f"Wrote version {result.version} of {out} ({result.family}). "
         f"{result.held_back:,} rows are held back to check its updates."
     )

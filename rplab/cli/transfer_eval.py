@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from rplab.cli import common
+from rplab.cli.common import say
 from rplab.experiments.transfer.methods import METHODS, PARTS
 from rplab.experiments.transfer.settings import Settings
 
@@ -77,4 +78,4 @@ def transfer_eval(
         )
     common.print_report(draw(folder), folder)
     if (folder / "model").is_dir():
-        typer.echo(f"Model, for 'rplab detect': {folder / 'model'}")
+        say(f"Model, for 'rplab detect': {folder / 'model'}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from rplab.cli.common import Device, Strategy, print_table, show_progress
+from rplab.cli.common import Device, Strategy, print_notes, print_table, say, show_progress
 
 
 def update(
@@ -36,8 +36,7 @@ def update(
             device=device,
             progress=progress,
         )
-    for note in result.notes:
-        typer.echo(f"Note: {note}", err=True)
+    print_notes(result.notes)
     print_table(
         ("Attack", "Checked on", "Rows", "F1 before", "F1 after"),
         (
@@ -46,7 +45,7 @@ def update(
             for change in changes
         ),
     )
-    typer.echo(
+    say(
         f"{model} is now at version {result.version}, from {sum(result.rows.values()):,} new rows. "
         f"'rplab rollback' returns to version {result.parent}."
     )

@@ -106,7 +106,7 @@ def test_a_campaign_with_its_makers_attack_repeats_where_that_is_unknown(cli):
 
     shutil.copy("a/manifest.json", "download.json")
     result = cli("campaign", "download.json", "--out", "b", "--jobs", 1)
-    assert "2 captures compared with the manifest: no difference" in result.err
+    assert "2 repeated captures compared with the manifest: no difference" in result.err
     assert contents("b") == published
 
     edit_manifest("a", drop_scenarios)
