@@ -6,7 +6,15 @@ import subprocess
 import pandas as pd
 import pytest
 
-from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread, write_report
+from rplab.experiments.report import (
+    Figure,
+    Report,
+    Section,
+    Table,
+    mean_and_spread,
+    read_results,
+    write_report,
+)
 from rplab.experiments.report.page import latex
 
 HOSTILE = r"=<script>alert(1)</script> $\input{x}$ 100%"
@@ -38,10 +46,21 @@ def test_a_wide_table_with_prose_and_hostile_text_compiles_within_the_line(tmp_p
     tables = (Table("a", HOSTILE, pd.DataFrame(numbers)), Table("b", 'A "b".', prose))
     (tmp_path / "paper.tex").write_text(
         r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-        + "".join(map(latex, tables))
+        + "".join(latex(table, Report(HOSTILE, [], [])) for table in tables)
         + r"\end{document}",
         encoding="utf-8",
     )
     command = [pdflatex, "-halt-on-error", "paper.tex"]
     log = subprocess.run(command, cwd=tmp_path, check=True, capture_output=True).stdout
     assert b"Overfull" not in log
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["model,f1\nNA,0.5\n007,\n", "\ufeffResults\r\n\r\nmodel;f1\r\nNA;0,5\r\n;\r\n007;\r\n"],
+)
+def test_results_read_alike_after_a_spreadsheet_saved_them(tmp_path, text):
+    (tmp_path / "results.csv").write_bytes(text.encode())
+    table = read_results(tmp_path / "results.csv", text=["model"])
+    assert table.model.tolist() == ["NA", "007"]
+    assert table.f1.tolist() == pytest.approx([0.5, math.nan], nan_ok=True)

@@ -44,6 +44,7 @@ def regimes(results: pd.DataFrame, figure: Figure) -> None:
             axes.axhline(trivial, color="black", linestyle=":", lw=1, label="Trivial answer")
         axes.set_xticks(places, results.model.unique(), rotation=40, ha="right")
         axes.set(title=_title(measure), ylim=(0, 1.03))
+    figure.supylabel(results.attack.iloc[0], fontsize=10)
     _legend_above(figure, axes)
 
 

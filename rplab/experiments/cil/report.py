@@ -12,7 +12,7 @@ from rplab.errors import check_format
 from rplab.experiments import metrics
 from rplab.experiments.cil import figures
 from rplab.experiments.cil.findings import attack_title, findings, speed_up
-from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread
+from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread, read_results
 
 KIND = "cil-eval"
 SUMMARY = "study.json"
@@ -35,8 +35,7 @@ def draw(folder: Path) -> Report:
 
 
 def _read(path: Path) -> pd.DataFrame:
-    text = dict.fromkeys([*_CELL, "value"], str)
-    return pd.read_csv(path, dtype=text, keep_default_na=False, na_values=["", "nan"])
+    return read_results(path, text=[*_CELL, "value"])
 
 
 def _spread(results: pd.DataFrame) -> str:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 
 from rplab.errors import RplabError, check_format
+from rplab.experiments.report import read_results
 
 FORMAT = 1
 STUDY_FILE = "study.json"
@@ -35,7 +36,7 @@ class Saved:
         check_format(folder, study["format"], FORMAT)
         names = ("results", "alone", "sweep", "curves", "roc", "attacks")
         paths = (folder / f"{name}.csv" for name in names)
-        return cls(study, *(pd.read_csv(p) if p.is_file() else pd.DataFrame() for p in paths))
+        return cls(study, *(read_results(p) if p.is_file() else pd.DataFrame() for p in paths))
 
     def if_repeated(self, words: str) -> str:
         """These words of a caption, unless there was only one seed."""

@@ -2,5 +2,15 @@
 
 from rplab.experiments.report.blocks import Figure, Report, Section, Table, mean_and_spread
 from rplab.experiments.report.page import page_folder, write_report
+from rplab.experiments.report.saved import read_results
 
-__all__ = ["Figure", "Report", "Section", "Table", "mean_and_spread", "page_folder", "write_report"]
+__all__ = [
+    "Figure",
+    "Report",
+    "Section",
+    "Table",
+    "mean_and_spread",
+    "page_folder",
+    "read_results",
+    "write_report",
+]

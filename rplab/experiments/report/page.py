@@ -58,7 +58,7 @@ def write_report(report: Report, folder: Path) -> Path:
                 images[block.name] = _write_figure(block, folder / "figures")
             elif isinstance(block, Table):
                 write_table(block.data, folder / "tables" / f"{block.name}.csv")
-                (folder / "tables" / f"{block.name}.tex").write_text(latex(block), "utf-8")
+                (folder / "tables" / f"{block.name}.tex").write_text(latex(block, report), "utf-8")
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -72,7 +72,7 @@ def write_report(report: Report, folder: Path) -> Path:
     return path
 
 
-def latex(table: Table) -> str:
+def latex(table: Table, report: Report) -> str:
     """A ``table`` environment. One that is wider than the line shrinks to fit."""
     header, rows = table.text()
     lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (header, *rows)]
@@ -80,13 +80,15 @@ def latex(table: Table) -> str:
     # LaTeX numbers tables itself, and has its own opening quotation marks.
     caption = re.sub(r"^Table \w+\. ", "", table.caption).translate(_LATEX)
     caption = re.sub(r'"([^"]*)"', r"``\1''", caption)
+    # The title's initials keep the labels of several reports apart in one paper.
+    initials = "".join(re.findall(r"\b[a-z]", report.title.lower()))
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs,graphicx}",
             r"\begin{table}",
             r"\centering",
             rf"\caption{{{caption}}}",
-            rf"\label{{tab:{table.name}}}",
+            rf"\label{{tab:{initials}-{table.name}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{alignment}}}",
             r"\toprule",

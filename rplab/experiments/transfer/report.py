@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from rplab.errors import check_format, counted
-from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread
+from rplab.experiments.report import Figure, Report, Section, Table, mean_and_spread, read_results
 from rplab.experiments.transfer import figures
 from rplab.experiments.transfer.findings import against_paper, findings
 from rplab.experiments.transfer.methods import EVERY_METHOD, TTL_IDS, WITHOUT_SOURCE
@@ -32,13 +32,13 @@ def draw(folder: Path) -> Report:
     """The report of the results that `transfer_study` saved in `folder`."""
     study = json.loads((folder / STUDY).read_bytes())
     check_format(folder, study["format"], FORMAT)
-    results, in_domain = (pd.read_csv(folder / f"{name}.csv") for name in ("results", "in_domain"))
+    results, in_domain = (read_results(folder / f"{name}.csv") for name in ("results", "in_domain"))
     names = list(results["method"])
     sections = [_transfer(results, study)]
     if study["curve"]:
-        sections.append(_curve(pd.read_csv(folder / "curve.csv"), study["seeds"]))
+        sections.append(_curve(read_results(folder / "curve.csv"), study["seeds"]))
     if study["ablation"]:
-        ablation = pd.read_csv(folder / "ablation.csv")
+        ablation = read_results(folder / "ablation.csv")
         names += list(ablation["method"])
         caption = "TTL-IDS without each of its parts, on the target's test examples."
         table = mean_and_spread(ablation, ["method"], _TARGET | {"roc_auc_target": "ROC-AUC"})
@@ -137,7 +137,7 @@ def _embeddings(results: pd.DataFrame, points: Path) -> Section:
             "TTL-IDS's shared codes for test examples of the first seed, up to 150 of each kind, "
             "on each panel's own principal components."
         )
-        draw = partial(figures.embeddings, pd.read_csv(points))
+        draw = partial(figures.embeddings, read_results(points))
         blocks.insert(0, Figure("embeddings", caption, draw))
     return Section("What adaptation does to the embeddings", blocks)
 
