@@ -168,7 +168,7 @@ def outcome(model, path, scratch):
 
 
 def others(model, paths, scratch):
-    sources = {name: source for path in paths for name, source in find_sources(path).items()}
+    sources = {name: source for path in paths for name, source in find_sources(path, []).items()}
     table = pd.DataFrame({name: outcome(model, s, scratch) for name, s in sources.items()}).T
     if "right" in table:
         table["F1"] = (

@@ -79,6 +79,15 @@ def read_provenance(folder: Path) -> dict[str, Any] | None:
     return record
 
 
+def written_below(folder: Path, kind: str | None = None) -> set[Path]:
+    """The files at or below ``folder`` that belong to outputs of rplab's, or to one kind."""
+    files: set[Path] = set()
+    for place in (file.parent for file in folder.rglob(PROVENANCE)):
+        if (record := read_provenance(place)) and kind in (None, record["kind"]):
+            files.update(place / name for name in (PROVENANCE, *record["files"]))
+    return files
+
+
 def holds(folder: Path, kind: str, settings: Mapping[str, Any]) -> bool:
     """Whether rplab wrote ``folder`` as this kind of output with these settings."""
     record = read_provenance(folder)

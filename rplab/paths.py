@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from rplab.cache import digest
-from rplab.outputs import PROVENANCE, read_provenance
+from rplab.outputs import written_below
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -21,12 +21,8 @@ def fingerprint(paths: Iterable[Path], study: str | None = None) -> str:
     Studies record it, so that other data under the same name can't replace their results unasked.
     The outputs of this kind of ``study`` don't count, so that they can be kept with their data.
     """
-    files = [file for path in paths for file in (path, *sorted(path.rglob("*"))) if file.is_file()]
-    outputs: set[Path] = set()
-    for folder in (file.parent for file in files if file.name == PROVENANCE):
-        if (record := read_provenance(folder)) and record["kind"] == study:
-            outputs.update(folder / name for name in (PROVENANCE, *record["files"]))
-    data = (file for file in files if file not in outputs)
-    return digest(
-        *(f"{file.name} {file.stat().st_size} {file.stat().st_mtime_ns}" for file in data)
-    )
+    files = []
+    for path in paths:
+        outputs = written_below(path, study) if study else set()
+        files += [f for f in (path, *sorted(path.rglob("*"))) if f.is_file() and f not in outputs]
+    return digest(*(f"{f.name} {f.stat().st_size} {f.stat().st_mtime_ns}" for f in files))

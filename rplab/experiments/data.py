@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 
 from rplab.cache import cache_folder, digest, source_digest
 from rplab.errors import RplabError, listed
-from rplab.experiments.folders import labelled_in, network_of, other_captures_in, run_of
+from rplab.experiments.folders import (
+    changed_since_simulated,
+    labelled_in,
+    network_of,
+    other_captures_in,
+    run_of,
+    tables_left_out,
+)
 from rplab.extract import feature_tables
 from rplab.extract.captures.sources import find_capture, open_frames
 from rplab.extract.delimited import plain_name
@@ -83,6 +90,7 @@ def load_data(
             _add_table(data, source, keep_identifiers)
         else:
             _add_capture(data, source, labels, features, content)
+            data.notes += changed_since_simulated(source)
         seen.setdefault(content, source)
         progress("Reading", done, len(sources))
     first = data.recordings[0]
@@ -91,7 +99,7 @@ def load_data(
 
 
 def _sources(path: Path, notes: list[str]) -> Iterator[Path]:
-    """Run folders, labelled captures and feature tables. Tables beside runs are our own output."""
+    """Run folders, labelled captures and feature tables."""
     if not path.exists():
         raise RplabError(f"There is no file or folder {path}.")
     if path.is_file():
@@ -102,8 +110,9 @@ def _sources(path: Path, notes: list[str]) -> Iterator[Path]:
             )
         yield run_of(path)
         return
-    found = labelled_in(path) or feature_tables.feature_table_files(path)
-    if not found:
+    if found := labelled_in(path):
+        notes += tables_left_out(path)
+    elif not (found := feature_tables.feature_table_files(path)):
         raise RplabError(f"{path} holds no runs, labelled captures or feature tables.")
     if unlabelled := [file.name for file in other_captures_in(path, found)]:
         notes.append(f"Left out of {path}, for want of labels: {listed(unlabelled, 8)}.")

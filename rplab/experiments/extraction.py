@@ -12,7 +12,12 @@ import numpy as np
 import pyarrow as pa
 
 from rplab.errors import RplabError
-from rplab.experiments.folders import labelled_in, other_captures_in
+from rplab.experiments.folders import (
+    changed_since_simulated,
+    labelled_in,
+    other_captures_in,
+    tables_left_out,
+)
 from rplab.extract.captures.sources import RUN_CAPTURES, open_frames
 from rplab.extract.features import feature_names
 from rplab.extract.frames import (
@@ -89,6 +94,7 @@ def extract(
                 tables = _frame_tables(stream)
             else:
                 tables = _window_tables(stream, features, given or find_labels(capture), result)
+                result.notes += [] if given else changed_since_simulated(capture)
             for table in tables:
                 if several:
                     run = capture.relative_to(path).as_posix()
@@ -142,6 +148,7 @@ def find_captures(path: Path, notes: list[str]) -> list[Path]:
         raise RplabError(f"{path} holds no run and no pcap or pcapng file.")
     if labelled and others:
         notes.append(f"Left out for want of labels: {', '.join(map(str, others))}.")
+    notes += tables_left_out(path)
     return sorted(labelled or others)
 
 

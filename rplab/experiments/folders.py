@@ -1,13 +1,16 @@
 """Which captures a folder holds, and which of them come from the same network.
 
-``rplab.simulations.runs`` is imported late, because a command on one capture starts faster without.
+Some imports come late, because a command on one capture starts faster without them.
 """
 
 from collections.abc import Collection
 from pathlib import Path
 
-from rplab.cache import digest
+from rplab.cache import checksum, digest
+from rplab.errors import listed
+from rplab.extract.captures.sources import RUN_CAPTURES, find_capture
 from rplab.extract.labels import labelled_captures
+from rplab.outputs import written_below
 
 _CAPTURE_SUFFIXES = (".pcap", ".pcapng", ".cap", ".pcap.gz", ".pcapng.gz", ".cap.gz")
 
@@ -27,13 +30,40 @@ def labelled_in(folder: Path) -> list[Path]:
 def other_captures_in(folder: Path, labelled: Collection[Path]) -> list[Path]:
     """The captures below a folder that are neither hidden, nor ``labelled``, nor in such a run."""
     known = set(labelled)
-    return sorted(
-        file
-        for file in folder.rglob("*")
-        if is_named_as_capture(file)
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        and known.isdisjoint((file, file.parent))
-    )
+    captures = filter(is_named_as_capture, _visible_in(folder))
+    return [file for file in captures if known.isdisjoint((file, file.parent))]
+
+
+def tables_left_out(folder: Path) -> list[str]:
+    """A note on the tables in a folder whose captures are read, unless rplab's records list them.
+
+    They aren't read too, since they are often made from those same captures.
+    """
+    from rplab.extract.feature_tables import SUFFIXES
+
+    ours = written_below(folder)
+    tables = (file for file in _visible_in(folder) if file.name.lower().endswith(SUFFIXES))
+    names = [file.relative_to(folder).as_posix() for file in tables if file not in ours]
+    note = f"Only the captures in {folder} are read. Name these by themselves: {listed(names, 8)}."
+    return [note] if names else []
+
+
+def changed_since_simulated(source: Path) -> list[str]:
+    """A note if a run's capture isn't the one that its engine wrote."""
+    if not (source.is_dir() or source.name in RUN_CAPTURES):
+        return []
+    from rplab.experiments.simulation import engine_record
+
+    record, capture = engine_record(run_of(source)), find_capture(source)
+    if record is None or capture.suffix == ".gz":
+        return []
+    note = f"{capture} has changed since it was simulated, so the run's labels may not fit it."
+    return [] if record["sha256"] == checksum(capture) else [note]
+
+
+def _visible_in(folder: Path) -> list[Path]:
+    files = sorted(folder.rglob("*"))
+    return [f for f in files if not any(p.startswith(".") for p in f.relative_to(folder).parts)]
 
 
 def run_of(capture: Path) -> Path:

@@ -67,12 +67,13 @@ def detect(
     if folder.kind() != KIND:
         return _detect_with_transformer(folder, path, out, bool(alerts or live), device, force)
     spare_arrow_pandas()
-    sources = find_sources(path)
+    result = Detection()
+    sources = find_sources(path, result.notes)
     several = list(sources.values()) != [path]
     if several and follow:
         raise RplabError(f"{path} is a folder of recordings. Name one capture to follow.")
     check_outputs([out, *map(Path, alerts)], [*sources.values()], live and not force)
-    latest, tracker, result = Latest(folder, device, tell), Alerts(), Detection()
+    latest, tracker = Latest(folder, device, tell), Alerts()
 
     with ExitStack() as stack:
         ending = Ending(stack, stop)

@@ -91,7 +91,7 @@ def discover(
     sources = {
         source.resolve(): (name, source)
         for path in as_paths(paths)
-        for name, source in find_sources(path).items()
+        for name, source in find_sources(path, notes).items()
     }
     if not sources:
         raise RplabError("Name some captures, runs or feature tables to look through.")

@@ -59,6 +59,8 @@ class Lesson:
     data: list[Path] = field(default_factory=list)
     """The data that has labels of its own."""
     notes: list[str] = field(default_factory=list)
+    answered: dict[str, tuple[str, int]] = field(default_factory=dict)
+    """All answers so far, by question: the class, and the version that came before it."""
 
 
 def learn_labels(labels: Path, data: list[Path], folder: Path, model: Model) -> Lesson:
@@ -67,11 +69,12 @@ def learn_labels(labels: Path, data: list[Path], folder: Path, model: Model) -> 
     ``data`` may name the recordings that were looked through. Those without labels are the rows
     that are already kept. Those with labels of their own are learned in full instead.
     """
-    answers, lesson = read_answers(labels, folder), Lesson()
+    by_key = read_answers(labels, folder)
+    answers, lesson = by_key.values(), Lesson(answered=_with_earlier(by_key, model, labels))
     surveyed = {content for one in answers for content in one.survey.contents}
     known_in_full = set()
     for path in data:
-        contents = {source: content_of(source) for source in find_sources(path).values()}
+        contents = {source: content_of(source) for source in find_sources(path, []).values()}
         again = {source for source, content in contents.items() if content in surveyed}
         unlabelled = {source for source in again if not _has_labels(source, model)}
         known_in_full |= {contents[source] for source in again - unlabelled}
@@ -92,7 +95,7 @@ def learn_labels(labels: Path, data: list[Path], folder: Path, model: Model) -> 
     return lesson
 
 
-def read_answers(labels: Path, folder: Path) -> list[Answers]:
+def read_answers(labels: Path, folder: Path) -> dict[str, Answers]:
     """The answers in a file, for each survey of the model that it has questions from."""
     answers: dict[str, Answers] = {}
     for name, label, attack in _cells(labels):
@@ -115,7 +118,24 @@ def read_answers(labels: Path, folder: Path) -> list[Answers]:
             f"{labels} has no labels yet. Fill in its 'label' column: 1 for an attacker's window, "
             "and 0 for any other."
         )
-    return list(answers.values())
+    return answers
+
+
+def _with_earlier(
+    answers: dict[str, Answers], model: Model, labels: Path
+) -> dict[str, tuple[str, int]]:
+    """Join these answers to those that the model has learned, none of which they may change."""
+    answered = dict(model.record.get("answered", {}))
+    for key, one in answers.items():
+        for number, kind in one.classes.items():
+            name = question_id(key, number)
+            learned, before = answered.setdefault(name, (kind, model.version))
+            if learned != kind:
+                raise RplabError(
+                    f"{labels} changes row {name} from '{learned}' to '{kind}', and an update "
+                    f"can't unlearn an answer. Run 'rplab rollback --to {before}' first."
+                )
+    return answered
 
 
 def _cells(labels: Path) -> Iterator[tuple[str, ...]]:

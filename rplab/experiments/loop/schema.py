@@ -51,6 +51,8 @@ def find_columns(features: Sequence[str], columns: Sequence[str], source: object
     places = {plain_name(name): place for place, name in enumerate(columns)}
     places |= {name: place for place, name in enumerate(columns)}
     found = [places.get(name, places.get(plain_name(name), -1)) for name in features]
+    if {"standsfor", "novelty"} <= places.keys():
+        raise RplabError("This is a file of 'rplab discover'. Give it to 'update' with --labels.")
     if missing := [name for name, place in zip(features, found, strict=True) if place < 0]:
         raise RplabError(
             f"{source} lacks {len(missing)} of the model's {len(features)} features: "

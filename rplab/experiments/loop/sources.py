@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from rplab.cache import digest
 from rplab.errors import RplabError, listed
-from rplab.experiments.folders import labelled_in, other_captures_in
+from rplab.experiments.folders import labelled_in, other_captures_in, tables_left_out
 from rplab.experiments.loop.schema import feature_set, find_columns
 from rplab.extract.captures.sources import RUN_CAPTURES, find_capture, open_frames
 from rplab.extract.delimited import Layout, find_layout, plain_name, read_batches
@@ -43,7 +43,7 @@ class Chunk:
     """Each row's number in its table, from 1. None for a capture."""
 
 
-def find_sources(path: Path) -> dict[str, Path]:
+def find_sources(path: Path, notes: list[str]) -> dict[str, Path]:
     """What ``path`` stands for, by name: itself, every capture below it, or else its tables."""
     if not path.is_dir() or any((path / name).is_file() for name in RUN_CAPTURES):
         whole = path.resolve()
@@ -51,7 +51,9 @@ def find_sources(path: Path) -> dict[str, Path]:
     labelled = labelled_in(path)
     others = other_captures_in(path, labelled)
     found = {*labelled, *(file.parent if file.name in RUN_CAPTURES else file for file in others)}
-    if not (sources := sorted(found) or feature_table_files(path)):
+    if sources := sorted(found):
+        notes += tables_left_out(path)
+    elif not (sources := feature_table_files(path)):
         raise RplabError(f"{path} holds no run, capture or feature table.")
     return {source.relative_to(path).as_posix(): source for source in sources}
 
@@ -94,7 +96,7 @@ def read_chunks(
     if missing := [n for n in features if n not in feature_names(extracted, stream.fields)]:
         raise RplabError(
             f"{stream.name} lacks the columns for these features of the model: {listed(missing)}. "
-            "Use the capture itself, or a model that was trained on such exports."
+            "Use the capture itself, or a model of 'rplab train --features counts'."
         )
     if adapt:
         adapt(stream)

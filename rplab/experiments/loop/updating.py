@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rplab.errors import RplabError
 from rplab.experiments.data import load_data
-from rplab.experiments.loop.labelling import learn_labels
+from rplab.experiments.loop.labelling import Lesson, learn_labels
 from rplab.experiments.loop.schema import feature_set, in_columns, load_model
 from rplab.experiments.loop.training import for_detector, record_of
 from rplab.extract.samples import Samples
@@ -85,7 +85,10 @@ def update(
         detector = old.detector
         if strategy is not None:
             _change_strategy(detector, strategy)
-        samples, sources, notes = _new_rows(folder, old, paths, labels, progress)
+        lesson = Lesson(data=paths, answered=old.record.get("answered", {}))
+        if labels is not None:
+            lesson = learn_labels(Path(labels), paths, folder.path, old)
+        samples, sources, notes = _new_rows(old, lesson, progress)
 
         progress("Updating", 0, 1)
         rng = np.random.default_rng([detector.settings.seed, detector.tasks])
@@ -105,7 +108,8 @@ def update(
         ]
 
         record = {key: old.record[key] for key in ("feature_set", "feature_version")}
-        record |= record_of("update", samples, sources)
+        record |= record_of("update", samples, [Path(labels).name, *sources] if labels else sources)
+        record["answered"] = lesson.answered
         held, atlas = old.held_back.extended(held, rng), Atlas.of(training, rng, old.atlas)
         version = folder.commit(Model(old.family, detector, held, atlas, record))
         progress("Updating", 1, 1)
@@ -142,18 +146,10 @@ def history(model: str | Path) -> list[Version]:
 
 
 def _new_rows(
-    folder: ModelFolder,
-    model: Model,
-    paths: list[Path],
-    labels: str | Path | None,
-    progress: Progress,
+    model: Model, lesson: Lesson, progress: Progress
 ) -> tuple[Samples, list[str], list[str]]:
-    """The rows to learn from, the names of their sources, and notes for the user."""
-    parts, sources, notes = list[Samples](), list[str](), list[str]()
-    if labels is not None:
-        lesson = learn_labels(Path(labels), paths, folder.path, model)
-        parts, paths, notes = lesson.samples, lesson.data, lesson.notes
-        sources.append(Path(labels).name)
+    """The rows to learn from, the names of their recordings, and notes for the user."""
+    parts, paths, sources, notes = lesson.samples, lesson.data, list[str](), lesson.notes
     if paths:
         loaded = load_data(paths, model.record["feature_set"] or "rpl", progress=progress)
         for recording in loaded.recordings:

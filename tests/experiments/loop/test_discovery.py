@@ -9,7 +9,7 @@ from rplab.experiments.loop import discovery
 from rplab.experiments.loop.detection import detect
 from rplab.experiments.loop.discovery import discover
 from rplab.experiments.loop.labelling import read_answers
-from rplab.experiments.loop.updating import update
+from rplab.experiments.loop.updating import rollback, update
 from rplab.experiments.metrics import scores
 from rplab.extract.windows import read_windows
 from rplab.simulations.runs import load_run
@@ -49,6 +49,19 @@ def test_a_dozen_labels_teach_an_attack(cli, asked, model, runs):
     assert detect(model, runs["none-3"], "benign.csv").alerts == []
 
 
+def test_more_answers_are_learned_but_a_changed_one_needs_a_rollback(cli, asked, model):
+    asked[1][:8].to_csv("some.csv", index=False)
+    asked[1].to_csv("all.csv", index=False)
+    asked[1].assign(label=1 - asked[1].label)[8:].to_csv("changed.csv", index=False)
+    assert "with --labels" in cli("update", model, "all.csv").err
+    for name in ("some.csv", "all.csv"):
+        update(model, labels=name, tolerance=1)
+    with pytest.raises(RplabError, match="'rplab rollback --to 2' first"):
+        update(model, labels="changed.csv", tolerance=1)
+    rollback(model, 2)
+    assert update(model, labels="changed.csv", tolerance=1).parent == 2
+
+
 def test_one_name_is_enough_and_the_captures_may_be_named_again(asked, model):
     folder, table = asked
     names = pd.Series({table.label.idxmax(): "DAO storm"})
@@ -82,7 +95,7 @@ def test_labels_are_read_however_they_were_saved(asked, save):
     folder, table = asked
     table = table.assign(label=[0, 1] * 6)
     Path("labels.csv").write_bytes(save(table).encode())
-    (answers,) = read_answers(Path("labels.csv"), folder / "model")
+    (answers,) = read_answers(Path("labels.csv"), folder / "model").values()
     numbers = table.id.str.split("-").str[1].astype(int) - 1
     assert answers.classes == dict(zip(numbers, ["none", "attack"] * 6, strict=True))
 
