@@ -57,7 +57,10 @@ def test_a_wide_table_with_prose_and_hostile_text_compiles_within_the_line(tmp_p
 
 @pytest.mark.parametrize(
     "text",
-    ["model,f1\nNA,0.5\n007,\n", "\ufeffResults\r\n\r\nmodel;f1\r\nNA;0,5\r\n;\r\n007;\r\n"],
+    [
+        "model,f1\nNA,0.5\n007,\n",
+        "\ufeffResults\r\n\r\nmodel;f1\r\nNA;0,5\r\n;\r\n007;\r\n;0,5\r\n",
+    ],
 )
 def test_results_read_alike_after_a_spreadsheet_saved_them(tmp_path, text):
     (tmp_path / "results.csv").write_bytes(text.encode())

@@ -1,6 +1,6 @@
 """Reading a study's saved results, also after a spreadsheet has saved them again."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +8,7 @@ import pandas as pd
 from rplab.extract.delimited import find_layout
 
 
-def read_results(path: Path, text: Iterable[str] = ()) -> pd.DataFrame:
+def read_results(path: Path, text: Sequence[str] = ()) -> pd.DataFrame:
     """A table of results. The ``text`` columns stay text, whatever their cells look like."""
     layout = find_layout(path)
     with path.open("rb") as file:
@@ -21,4 +21,5 @@ def read_results(path: Path, text: Iterable[str] = ()) -> pd.DataFrame:
             keep_default_na=False,
             na_values=["", "nan"],
         )
-    return table.dropna(how="all").reset_index(drop=True)
+    named = table.columns.intersection(text)  # A row of totals or of units lacks some names.
+    return table.dropna(how="all").dropna(subset=named).reset_index(drop=True)

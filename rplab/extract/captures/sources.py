@@ -10,8 +10,6 @@ import numpy as np
 
 from rplab.errors import RplabError
 from rplab.extract.captures.blocks import GZIP, STANDARD_INPUT, gunzip, peek, read_blocks
-from rplab.extract.captures.containers import Container, is_capture
-from rplab.extract.captures.decoder import PREVIEW_BYTES, Decoder
 from rplab.extract.frames import Frames, FrameStream
 from rplab.progress import Progress, quiet
 
@@ -47,6 +45,8 @@ def open_frames(
     With `follow`, a file that is still being written is read for ever, and the stream delivers
     empty chunks while it waits. Memory use depends on `chunk_bytes`, and the records don't.
     """
+    from rplab.extract.captures.containers import is_capture  # Numba is slow to import
+
     path = find_capture(Path(path))
     stream = FrameStream("Standard input" if str(path) == STANDARD_INPUT else str(path))
     start, blocks = peek(read_blocks(path, follow, chunk_bytes, progress), 4)
@@ -101,6 +101,9 @@ def _refuse_other_formats(start: bytes, name: str) -> None:
 
 
 def _decode(blocks: Iterator[bytes], stream: FrameStream) -> Iterator[Frames]:
+    from rplab.extract.captures.containers import Container
+    from rplab.extract.captures.decoder import PREVIEW_BYTES, Decoder
+
     container, decoder = Container(stream.name), Decoder(stream)
     _, blocks = peek(blocks, PREVIEW_BYTES, patient=False)
     rest = np.zeros(0, np.uint8)
