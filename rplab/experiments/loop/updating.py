@@ -174,8 +174,7 @@ def _change_strategy(detector: Detector, strategy: str) -> None:
             )
         if name not in own:
             own[name] = kind()
-            if name == "distillation":  # Without this, it takes a network for untrained.
-                own[name].state["classes"] = np.array([detector.classes])
+            own[name].take_over(detector.classes)
     detector.strategies = [own[name] for name in names]
     detector.strategy = "+".join(names)
 

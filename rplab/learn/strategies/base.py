@@ -1,4 +1,4 @@
-"""The hooks of a strategy. ``training.learn_task`` calls them in the order they stand here."""
+"""The hooks of a strategy. They are called in the order they stand here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,8 +24,8 @@ class Batch:
 class Strategy:
     """Changes nothing until a subclass overrides a hook. Its own fields are its settings.
 
-    Trees call only ``training_rows``, ``soft_targets`` and ``remember``. Whatever must outlast a
-    task belongs in ``memory`` or ``state``, which are saved with a model.
+    Trees learn through only ``training_rows``, ``soft_targets`` and ``remember``. What must outlast
+    a task belongs in ``memory`` or ``state``, which are saved with a model.
     """
 
     needs_gradients: ClassVar[bool] = True
@@ -42,6 +42,9 @@ class Strategy:
     def stored_rows(self) -> int:
         """How many rows of earlier tasks it holds."""
         return len(self.memory)
+
+    def take_over(self, classes: int) -> None:
+        """Join a model that has already learned so many classes under other strategies."""
 
     def training_rows(self, new: Rows) -> Rows:
         """The rows to train on."""

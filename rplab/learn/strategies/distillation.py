@@ -28,6 +28,9 @@ class Distillation(Strategy):
     strength: float = 0.5
     temperature: float = 2.0
 
+    def take_over(self, classes: int) -> None:
+        self.state["classes"] = np.array([classes])
+
     def soft_targets(
         self, targets: NDArray[np.float64], old: Callable[[], NDArray[np.float64]]
     ) -> NDArray[np.float64]:
@@ -58,4 +61,4 @@ class Distillation(Strategy):
         return self.strength * self.temperature**2 * divergence
 
     def after_task(self, network: Network, new: Rows, rng: np.random.Generator) -> None:
-        self.state["classes"] = np.array([network.predict(new.take(np.arange(1))).shape[1]])
+        self.take_over(network.predict(new.take(np.arange(1))).shape[1])
