@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.cache import cache_folder, digest, source_digest
+from rplab.cache import cache_folder, checksum, digest, source_digest
 from rplab.errors import RplabError, listed
 from rplab.experiments.folders import (
     changed_since_simulated,
@@ -83,14 +83,14 @@ def load_data(
     if not sources:
         raise RplabError("Name some data: run folders, folders of runs or feature tables.")
     for done, source in enumerate(sources, 1):
-        labels, content = find_labels(source), digest(find_capture(source))
+        labels, content = find_labels(source), checksum(find_capture(source))
         if content in seen:
             data.notes.append(f"{source} is left out: it repeats {seen[content]}.")
         elif labels is None:
             _add_table(data, source, keep_identifiers)
         else:
             _add_capture(data, source, labels, features, content)
-            data.notes += changed_since_simulated(source)
+            data.notes += changed_since_simulated(source, content)
         seen.setdefault(content, source)
         progress("Reading", done, len(sources))
     first = data.recordings[0]

@@ -48,8 +48,8 @@ def tables_left_out(folder: Path) -> list[str]:
     return [note] if names else []
 
 
-def changed_since_simulated(source: Path) -> list[str]:
-    """A note if a run's capture isn't the one that its engine wrote."""
+def changed_since_simulated(source: Path, sha256: str | None = None) -> list[str]:
+    """A note if a run's capture isn't the one that its engine wrote. Give ``sha256`` if known."""
     if not (source.is_dir() or source.name in RUN_CAPTURES):
         return []
     from rplab.experiments.simulation import engine_record
@@ -58,7 +58,7 @@ def changed_since_simulated(source: Path) -> list[str]:
     if record is None or capture.suffix == ".gz":
         return []
     note = f"{capture} has changed since it was simulated, so the run's labels may not fit it."
-    return [] if record["sha256"] == checksum(capture) else [note]
+    return [] if record["sha256"] == (sha256 or checksum(capture)) else [note]
 
 
 def _visible_in(folder: Path) -> list[Path]:
@@ -68,9 +68,9 @@ def _visible_in(folder: Path) -> list[Path]:
 
 def run_of(capture: Path) -> Path:
     """The run folder whose own capture this is. Any other path is returned as it is."""
-    from rplab.simulations.runs import CAPTURE_FILES, is_run
+    from rplab.simulations.runs import is_run
 
-    return capture.parent if capture.name in CAPTURE_FILES and is_run(capture.parent) else capture
+    return capture.parent if capture.name in RUN_CAPTURES and is_run(capture.parent) else capture
 
 
 def network_of(source: Path) -> str:

@@ -2,7 +2,7 @@
 
 Bounds checks stay on. Compiled code allocates nothing: its callers pass in what it remembers and
 what it fills. Two things here reach past Numba's documented interface, `_nrt` and `_LeanCache`, so
-`pyproject.toml` admits only the releases that they were tried with.
+`pyproject.toml` admits no release later than the newest that they were tried with.
 """
 
 from __future__ import annotations
