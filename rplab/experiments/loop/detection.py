@@ -7,32 +7,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from rplab.data.samples import Samples
 from rplab.detection.alerts import Alert, AlertEvent, Alerts
 from rplab.detection.chunks import find_for, is_table, read_chunks
 from rplab.detection.live import GracefulStop, ReloadingModel
 from rplab.detection.schema import window_length
 from rplab.detection.store import KIND, ModelFolder
+from rplab.detection.verdicts import judge
 from rplab.detection.writers import alert_writer, check_outputs, window_table
 from rplab.display import Displayed
 from rplab.errors import RplabError
 from rplab.extract.captures.blocks import STANDARD_INPUT
-from rplab.extract.classes import BENIGN
 from rplab.extract.finder import FRAMES, TABLES, are_several, find_sources
-from rplab.learn.detectors.base import THRESHOLD, Detector
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 from rplab.tables import data_frame, table_writer
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_BATCH = 1024
-_DIGITS = 1e6
 
 
 @dataclass
@@ -155,23 +148,6 @@ def detect(
     if alert_files and result.alerts is None:
         result.notes.append("There can be no alerts: they need a readable time and a node column.")
     return result
-
-
-def judge(
-    detector: Detector, samples: Samples
-) -> tuple[NDArray[np.float64], NDArray[np.str_], NDArray[np.bool_]]:
-    """Each row's score to six decimals, its attack's name, and whether it is malicious.
-
-    Matrix libraries round differently in the odd rows at the end of a batch. So networks get whole
-    batches, filled up with copies, and a score doesn't depend on where a stream was cut.
-    """
-    rows = len(samples)
-    if detector.uses_gradients:
-        samples = samples.take(np.arange(rows + -rows % _BATCH) % rows)
-    probabilities = detector.probabilities(samples)[:rows]
-    scores = np.floor((1 - probabilities[:, 0]).clip(0, 1) * _DIGITS) / _DIGITS
-    malicious = scores >= THRESHOLD
-    return scores, np.where(malicious, detector.names(probabilities), BENIGN), malicious
 
 
 def _score_whole(
