@@ -2,9 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ from rplab.data.table_folders import Placement, placements
 from rplab.errors import RplabError, counted, listed
 from rplab.extract.captures.sources import open_frames
 from rplab.extract.features import chosen_features, feature_names, needs_packets, own_features
-from rplab.extract.finder import FRAMES, TABLES, Source, find_sources
+from rplab.extract.finder import FRAMES, TABLES, Holds, Source, find_sources
+from rplab.extract.hearing import Hearing
 from rplab.extract.tables.names import plain_name
 from rplab.extract.windows import Windows, check_windows, windows_from_frames
 from rplab.outputs import atomic_file
@@ -47,6 +49,8 @@ class Recording:
     source: Source | None = None
     node_names: tuple[str, ...] = ()
     """The names of the numbers in ``samples.node``."""
+    hearing: Hearing | None = None
+    """The worse sniffer, if these are the windows that one would have got from the capture."""
 
     @property
     def is_table(self) -> bool:
@@ -102,24 +106,31 @@ def load_data(
     drop: Collection[str] = (),
     only: Collection[str] = (),
     keep_identifiers: bool = False,
+    also_heard_by: Sequence[Hearing] = (),
     progress: Progress = quiet,
 ) -> Data:
     """Read labelled rows. A capture's windows are cached, and a second copy of it is left out.
 
     `keep` and `drop` name columns of tables to use as features, and not to. With `only`, a
     trained model's features, a table's other columns don't matter.
+
+    With `also_heard_by`, each capture is followed by what one of these sniffers, in turn, would
+    have heard of it. The two recordings are of one network, so no split parts them.
     """
     keep, drop = ([names] if isinstance(names, str) else names for names in (keep, drop))
     data, seen = Data(), dict[str, Path]()
     needed = only or _telling_columns(features)
     sources = find_sources(paths, (*FRAMES, *TABLES), data.notes, columns=needed, labelled=True)
     places = placements([source for source in sources if not source.is_labelled])
-    table_notes, columns = [], set[str]()
+    table_notes, columns, hearings = [], set[str](), cycle(also_heard_by)
     for done, source in enumerate(sources, 1):
         if source.content in seen:
             data.notes.append(f"{source.path} is left out: it repeats {seen[source.content]}.")
         elif source.is_labelled:
             data.recordings.append(_read_capture(source, features, data.notes))
+            if also_heard_by and source.holds is not Holds.EXPORT:
+                worse = _read_capture(source, features, [], next(hearings))
+                data.recordings += [worse] if len(worse.samples) else []
         else:
             table = read_feature_table(
                 source.path,
@@ -160,15 +171,21 @@ def _telling_columns(features: str) -> tuple[str, ...]:
         return ()
 
 
-def _read_capture(source: Source, features: str, notes: list[str]) -> Recording:
+def _read_capture(
+    source: Source, features: str, notes: list[str], hearing: Hearing | None = None
+) -> Recording:
     is_ours = not own_features(features)  # No key can tell when a user's function has changed.
-    key = digest(source.content, repr(source.labels), features, source_digest("extract", "data"))
+    code = source_digest("extract", "data")
+    key = digest(source.content, repr(source.labels), features, repr(hearing), code)
     path = cache_folder("windows") / f"{key}.npz"
     arrays = _cached(path) if is_ours else None
     if arrays is None:
-        stream = open_frames(source)
-        windows = Windows.concat(list(windows_from_frames(stream, features, source.labels)))
-        check_windows(stream, len(windows), needs_packets(features))
+        stream, labels = hearing.open(source) if hearing else open_frames(source), source.labels
+        if hearing and labels:  # Without their file they aren't checked: it may miss an attacker.
+            labels = replace(labels, source=None)
+        windows = Windows.concat(list(windows_from_frames(stream, features, labels)))
+        if not hearing:
+            check_windows(stream, len(windows), needs_packets(features))
         arrays = {name: getattr(windows, name) for name in ("time", "node", "peers", "attack")}
         arrays |= {"x": windows.features, "features": np.array(windows.feature_names)}
         arrays |= {"notes": np.array(stream.remarks()), "names": np.array(windows.node_names)}
@@ -181,7 +198,8 @@ def _read_capture(source: Source, features: str, notes: list[str]) -> Recording:
         arrays["features"].tolist(), arrays["x"], arrays["attack"], arrays["peers"], places
     )
     notes += [f"{source.name}: {note}" for note in arrays["notes"]]
-    return Recording(source.name, samples, source.network, time, node, (), source, names)
+    name = f"{source.name} ({hearing})" if hearing else source.name
+    return Recording(name, samples, source.network, time, node, (), source, names, hearing)
 
 
 def _cached(path: Path) -> dict[str, NDArray[Any]] | None:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rplab.errors import RplabError
 from rplab.extract.captures.blocks import (
@@ -23,6 +24,8 @@ from rplab.extract.finder import Source, find_one
 from rplab.extract.frames import Frames, FrameStream
 from rplab.paths import Paths
 from rplab.progress import Progress, quiet
+
+Hears = Callable[[NDArray[np.float64]], NDArray[np.bool_]]
 
 CHUNK_BYTES = 1 << 21
 MOST_OVERLAP = 1.0
@@ -51,11 +54,13 @@ def open_frames(
     follow: bool = False,
     chunk_bytes: int = CHUNK_BYTES,
     progress: Progress = quiet,
+    hears: Hears | None = None,
 ) -> FrameStream:
     """Open a capture, a run folder, a Wireshark CSV export, or standard input as "-".
 
     With `follow`, a file that is still being written is read for ever, and the stream delivers
     empty chunks while it waits. Memory use depends on `chunk_bytes`, and the records don't.
+    `hears` chooses, from the times of a capture's next packets, which of them are decoded.
     """
     source = find_one(path)
     stream = FrameStream(
@@ -74,11 +79,11 @@ def open_frames(
         parts = sorted(
             filter(first_bytes, source.files), key=lambda file: _start_of(file, read(file))
         )
-        stream.chunks = _decode(((str(file), read(file)[1]) for file in parts), stream)
+        stream.chunks = _decode(((str(file), read(file)[1]) for file in parts), stream, hears)
         return stream
     start, blocks = read(source.files[0])
     if is_capture(start):
-        stream.chunks = _decode([(stream.name, blocks)], stream)
+        stream.chunks = _decode([(stream.name, blocks)], stream, hears)
         return stream
     if follow:
         raise RplabError(f"{stream.name} is neither pcap nor pcapng, so it can't be followed.")
@@ -123,7 +128,9 @@ def _start_of(part: Path, opened: tuple[bytes, Iterator[bytes]]) -> float:
     return float(packets["time"][0]) if len(packets) else math.inf
 
 
-def _decode(parts: Iterable[tuple[str, Iterator[bytes]]], stream: FrameStream) -> Iterator[Frames]:
+def _decode(
+    parts: Iterable[tuple[str, Iterator[bytes]]], stream: FrameStream, hears: Hears | None
+) -> Iterator[Frames]:
     from rplab.extract.captures.containers import Container
     from rplab.extract.captures.decoder import PREVIEW_BYTES, Decoder
     from rplab.extract.captures.order import Sorter
@@ -135,6 +142,8 @@ def _decode(parts: Iterable[tuple[str, Iterator[bytes]]], stream: FrameStream) -
             data = np.concatenate([rest, np.frombuffer(block, np.uint8)])
             packets, used = container.split(data)
             rest = data[used:]
+            if hears:
+                packets = packets[hears(packets["time"])]
             stream.format = container.describe()
             if len(packets):
                 if packets["time"][0] < earliest:
