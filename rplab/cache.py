@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import os
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -33,13 +34,16 @@ def checksum(path: Path, gunzip: bool = False) -> str:
 
 def digest(*parts: str | bytes | Path) -> str:
     """A short key for these texts and bytes, and for the content of these files."""
-    total = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, Path):
-            total.update(bytes.fromhex(checksum(part)))
-        else:
-            total.update(hashlib.sha256(part.encode() if isinstance(part, str) else part).digest())
-    return total.hexdigest()[:20]
+    contents = (part.encode() if isinstance(part, str) else part for part in parts)
+    return digest_of_checksums(
+        checksum(part) if isinstance(part, Path) else hashlib.sha256(part).hexdigest()
+        for part in contents
+    )
+
+
+def digest_of_checksums(checksums: Iterable[str]) -> str:
+    """The `digest` of the files that have these checksums."""
+    return hashlib.sha256(bytes.fromhex("".join(checksums))).hexdigest()[:20]
 
 
 @functools.cache

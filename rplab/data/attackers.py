@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.data.loading import Recording
+from rplab.data.recordings import Recording
 from rplab.extract.labels import Labels
 
 

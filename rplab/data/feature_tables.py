@@ -15,7 +15,7 @@ from rplab.data.samples import Samples
 from rplab.data.table_labels import giveaways, read_classes
 from rplab.errors import RplabError, counted, listed
 from rplab.extract.classes import BENIGN, UNNAMED, attack_of_file, class_name
-from rplab.extract.features import feature_names
+from rplab.extract.features import FEATURE_SETS, feature_names
 from rplab.extract.tables.cells import distinct, is_numeric, to_seconds
 from rplab.extract.tables.kinds import is_of_discover
 from rplab.extract.tables.names import Roles, plain_name, roles_of, seconds_per_unit
@@ -150,7 +150,7 @@ def _among(columns: Sequence[str], names: Collection[str]) -> list[str]:
 
 def refuse_giveaways(path: object, samples: Samples, kept: Collection[str]) -> None:
     """Refuse a feature that is the label in another spelling, unless it is `kept` or our own."""
-    trusted = _among(samples.features, [*kept, *feature_names("rpl")])
+    trusted = _among(samples.features, [*kept, *feature_names(",".join(FEATURE_SETS))])
     if found := [name for name in giveaways(samples) if name not in trusted]:
         raise RplabError(
             f"{path}: the label can be read off {listed(found)}, so a detector would learn nothing "

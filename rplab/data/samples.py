@@ -1,5 +1,6 @@
 """Labelled rows of features: what detectors learn from and score."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -51,16 +52,21 @@ class Samples:
         places: Places | None = None,
     ) -> Self:
         """All rows of ``x``. ``attack`` names each row's class, and defaults to ``BENIGN``."""
-        kinds: tuple[str, ...] = (BENIGN,)
-        kind = np.zeros(len(x), np.int64)
-        if attack is not None:
-            found, index = np.unique(np.asarray(attack, str), return_inverse=True)
-            kinds = tuple(dict.fromkeys([BENIGN, *found.tolist()]))
-            kind = np.array([kinds.index(name) for name in found], np.int64)[index]
         links = np.empty((len(x), 0), np.int32) if peers is None else peers.astype(np.int32)
         table = np.ascontiguousarray(x, np.float32)
         places = unplaced(len(x)) if places is None else places
-        return cls(tuple(features), table, links, np.arange(len(x)), kind, kinds, places)
+        kind = np.zeros(len(x), np.int64)
+        benign = cls(tuple(features), table, links, np.arange(len(x)), kind, (BENIGN,), places)
+        if attack is None:
+            return benign
+        found, index = np.unique(np.asarray(attack, str), return_inverse=True)
+        return benign.classed(index, found.tolist())
+
+    def classed(self, index: NDArray[Any], names: Sequence[str]) -> Self:
+        """The same rows, each of the class at its ``index`` among ``names``."""
+        kinds = tuple(dict.fromkeys([BENIGN, *names]))
+        codes = np.array([kinds.index(name) for name in names], np.int64)
+        return replace(self, kind=codes[index], kinds=kinds)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -94,6 +100,14 @@ class Samples:
     def attacks(self) -> list[str]:
         """The attacks that occur among the selected rows."""
         return [self.kinds[kind] for kind in np.unique(self.kind) if kind]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many of the selected rows each class has, if any."""
+        counts = Counter[str]()
+        for name, count in zip(self.kinds, np.bincount(self.kind).tolist(), strict=False):
+            counts[name] += count
+        return dict(+counts)
 
     def take(self, index: NDArray[Any]) -> Self:
         """The rows at these positions, or under this mask."""

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from rplab.cache import digest
 from rplab.data.attackers import attackers_of
-from rplab.data.loading import Data, Recording
+from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.errors import RplabError
 from rplab.extract.flows.splits import split_rows, twin_groups

@@ -38,13 +38,17 @@ class HeldBack:
 
 
 def hold_back(
-    samples: Samples, rng: np.random.Generator, earlier: HeldBack | None = None
+    samples: Samples,
+    rng: np.random.Generator,
+    earlier: HeldBack | None = None,
+    weight: NDArray[np.float64] | float = 1.0,
 ) -> tuple[Samples, HeldBack]:
     """Divide a task into the rows to train on and those to hold back.
 
     Single rows are drawn, not whole recordings, so that every recording is learned from. Unusual
     benign rows are preferred, since false alarms start there. Identical rows stay on one side, and
-    a row that was held back ``earlier`` isn't trained on if it is given again.
+    a row that was held back ``earlier`` isn't trained on if it is given again. ``weight`` says
+    how many rows each stands for, if they are themselves a sample.
     """
     from rplab.extract.flows.splits import twin_groups  # Scoring needs no pandas.
 
@@ -63,7 +67,7 @@ def hold_back(
     repeated = np.isin(group, held_groups) & ~common
     held = (luck < chance) & ~repeated
     training = samples.take(scarce | ~(held | repeated))
-    return training, HeldBack(samples.take(held).detach(), 1 / chance[held])
+    return training, HeldBack(samples.take(held).detach(), (weight / chance)[held])
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Which features a model reads, and whether this rplab and this data can supply them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -84,8 +84,13 @@ def in_columns(samples: Samples, features: tuple[str, ...], source: object) -> S
 
 def in_classes(samples: Samples, kinds: Sequence[str]) -> Samples:
     """The same rows, with each attack that a model knows spelt as the model spells it."""
+    return replace(samples, kinds=as_known(samples.kinds, kinds))
+
+
+def as_known(names: Iterable[str], kinds: Sequence[str]) -> tuple[str, ...]:
+    """These names of classes, spelt as they are among a model's ``kinds``, if they are."""
     spellings = {class_name(name): name for name in kinds}
-    return replace(samples, kinds=tuple(spellings.get(class_name(n), n) for n in samples.kinds))
+    return tuple(spellings.get(class_name(name), name) for name in names)
 
 
 def in_words(standouts: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rplab.data.loading import Recording
+from rplab.data.recordings import Recording
 from rplab.data.samples import Samples
 from rplab.learn.detectors.base import THRESHOLD
 

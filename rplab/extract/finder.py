@@ -18,7 +18,7 @@ from pathlib import Path
 from string import digits
 from typing import TYPE_CHECKING
 
-from rplab.cache import digest
+from rplab.cache import checksum, digest, digest_of_checksums
 from rplab.errors import RplabError, listed
 from rplab.extract.captures.blocks import STANDARD_INPUT, first_bytes, is_capture
 from rplab.extract.labels import SUFFIX, Labels, run_labels, stored_labels
@@ -65,18 +65,24 @@ class Source:
     """The folder in which it was found. None if it was named itself."""
 
     @cached_property
+    def _checksums(self) -> list[str]:
+        return list(map(checksum, self.files))
+
+    @property
     def content(self) -> str:
         """A digest of its bytes. A pipe can't be read twice, so it has none."""
-        return digest(*self.files) if self.files[0].is_file() else ""
+        return digest_of_checksums(self._checksums) if self.files[0].is_file() else ""
 
     @cached_property
     def run(self) -> Run | None:
         """The run, if it is one."""
         if not self.path.is_dir():
             return None
-        from rplab.simulations.runs import load_run
+        from rplab.simulations.runs import engine_record, load_run
 
-        return load_run(self.path)
+        record = engine_record(self.path) if self.files[0].suffix != ".gz" else None
+        verified = record is not None and record["sha256"] == self._checksums[0]
+        return load_run(self.path, verified)
 
     @cached_property
     def monitored_run(self) -> Run | None:

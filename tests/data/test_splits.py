@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rplab.data import splits
-from rplab.data.loading import Data, Recording
+from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import Split, StudyRows, check_split
 from rplab.errors import RplabError
@@ -46,7 +46,8 @@ def test_no_network_is_on_both_sides(networks, seed):
 
 def test_identical_rows_of_tables_stay_on_one_side():
     x = np.repeat(np.arange(100.0), 2)[:, None]
-    tables = [Recording(a, Samples.of(("f",), x, ["none"] * 100 + [a] * 100), None) for a in "ab"]
+    parts = {a: Samples.of(("f",), x, ["none"] * 100 + [a] * 100) for a in "ab"}
+    tables = [Recording(a, samples, None, is_table=True) for a, samples in parts.items()]
     tested, values = splits.tested_rows(tables, seed=0), np.concatenate([x, x])
     assert tested.mean() == 0.3
     assert not set(values[tested].flat) & set(values[~tested].flat)

@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.preprocessing import normalize
 from sklearn.utils import shuffle
 
-from rplab.data.loading import Data, Recording
+from rplab.data.recordings import Data, Recording
 from rplab.errors import RplabError
 from rplab.learn.detectors.base import DetectorSettings
 

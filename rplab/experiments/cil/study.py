@@ -12,7 +12,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from rplab.data import splits
-from rplab.data.loading import Data, Recording, load_data
+from rplab.data.loading import load_data
+from rplab.data.recordings import Data, Recording
 from rplab.data.splits import Split, StudyRows
 from rplab.errors import RplabError, listed
 from rplab.experiments.campaigns.default import VISIBLE_ATTACKS, default_runs

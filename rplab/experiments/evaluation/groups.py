@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rplab.data.loading import Recording
+from rplab.data.recordings import Recording
 from rplab.errors import RplabError, listed
 from rplab.extract.classes import BENIGN
 from rplab.extract.tables.reader import open_table

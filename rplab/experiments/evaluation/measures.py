@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.attackers import AttackerRows, attackers_of
-from rplab.data.loading import Recording
+from rplab.data.recordings import Recording
 from rplab.detection.alerts import ENOUGH, Alert, Alerts
 from rplab.detection.chunks import Chunk
 from rplab.experiments.evaluation.groups import in_order

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.cache import digest
-from rplab.data.loading import Recording, in_columns_of
+from rplab.data.recordings import Recording, in_columns_of
 from rplab.data.samples import Samples
 from rplab.detection.schema import feature_set, in_classes, in_columns
 from rplab.detection.store import Model

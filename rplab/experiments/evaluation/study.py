@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rplab.data.loading import Data, Recording, load_data
+from rplab.data.loading import load_data
+from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import FOLDS
 from rplab.detection.schema import feature_set, load_model

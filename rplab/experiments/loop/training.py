@@ -1,6 +1,6 @@
 """``rplab train``: the first version of a model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from rplab.cache import digest
-from rplab.data.loading import load_data
-from rplab.data.samples import Samples
+from rplab.data.loading import open_data
 from rplab.detection.holdout import hold_back
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import schema_of
@@ -18,10 +17,12 @@ from rplab.detection.store import Model, ModelFolder
 from rplab.display import Displayed
 from rplab.errors import RplabError
 from rplab.experiments.models import failed_models
+from rplab.extract.classes import BENIGN
 from rplab.extract.features import feature_names, with_window
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import MEMORY, DetectorSettings
 from rplab.learn.detectors.own import made_up_rows
+from rplab.learn.drawing import draw
 from rplab.outputs import atomic_folder, check_folder
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
@@ -91,17 +92,17 @@ def train(
 
         failed_models(families, settings, made_up_rows(feature_names(features)), to_save=True)
         paths = default_runs(progress=progress)
-    loaded = load_data(paths, features, keep=keep, drop=drop, progress=progress)
-    samples = detector.with_context(loaded.samples())
+    loaded = open_data(paths, features, keep=keep, drop=drop, progress=progress)
+    samples, weight = draw((one.samples for one in loaded), loaded.rows, detector)
     failed_models(families, settings, samples, to_save=True)
 
     progress("Training", 0, 1)
     rng = np.random.default_rng(seed)
-    training, held = hold_back(samples, rng)
+    training, held = hold_back(samples, rng, weight=weight)
     detector.fit(training)
-    record = record_of("train", samples, [one.name for one in loaded.recordings])
+    record = record_of("train", loaded.rows, [one.name for one in loaded.outlines])
     record |= {**schema_of(samples.features, window), "request": digest(repr(request))}
-    record["networks"] = sorted({key for one in loaded.recordings for key in one.network_keys})
+    record["networks"] = sorted(loaded.network_keys)
     trained = Model(family, detector, held, ReferenceSet.of(training, rng), record)
     if _holds_model(folder, request, force):
         with folder.locked():
@@ -117,13 +118,12 @@ def train(
     return Training(folder.path, version, family, record["rows"], unused, loaded.notes)
 
 
-def record_of(command: str, samples: Samples, sources: Sequence[str]) -> dict[str, Any]:
+def record_of(command: str, rows: Mapping[str, int], sources: Sequence[str]) -> dict[str, Any]:
     """When and from what a version was made."""
-    counts = np.bincount(samples.kind, minlength=len(samples.kinds)).tolist()
     return {
         "command": command,
         "made": datetime.now(UTC).isoformat(timespec="seconds"),
-        "rows": {name: count for name, count in zip(samples.kinds, counts, strict=True) if count},
+        "rows": dict(sorted(rows.items(), key=lambda item: item[0] != BENIGN)),
         "data": list(sources),
     }
 

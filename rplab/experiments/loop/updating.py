@@ -1,24 +1,29 @@
 """``rplab update`` and ``rplab rollback``: a model's next version, and the way back."""
 
+from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.data.loading import Recording, load_data
+from rplab.data.loading import open_data
+from rplab.data.recordings import Outline
 from rplab.data.samples import Samples
 from rplab.detection.holdout import Change, HeldBack, compare, hold_back
 from rplab.detection.labelling import UpdateData, learn_labels
 from rplab.detection.reference import ReferenceSet
-from rplab.detection.schema import feature_set, in_classes, in_columns, load_model
+from rplab.detection.schema import as_known, feature_set, in_classes, in_columns, load_model
 from rplab.detection.store import Model, ModelFolder
 from rplab.display import Displayed, DisplayedList
 from rplab.errors import RplabError
 from rplab.experiments.loop.training import record_of
 from rplab.learn.detectors.base import THRESHOLD, Detector
+from rplab.learn.drawing import Drawn, draw
 from rplab.learn.strategies import STRATEGIES, strategy_names
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
@@ -89,12 +94,12 @@ def update(
         given = UpdateData(data=paths, answered=old.record.get("answered", {}))
         if labels is not None:
             given = learn_labels(Path(labels), paths, folder.path, old)
-        samples, read, notes = _new_rows(old, given, progress)
+        (samples, weight), rows, read, notes = _new_rows(old, given, progress)
         sources = [recording.name for recording in read]
 
         progress("Updating", 0, 1)
         rng = np.random.default_rng([detector.settings.seed, detector.tasks])
-        training, held = hold_back(detector.with_context(samples), rng, old.held_back)
+        training, held = hold_back(samples, rng, old.held_back, weight)
         checks = (old.held_back, held)
         before = [_verdicts(detector, rows) for rows in checks]
         detector.update(training)
@@ -110,7 +115,7 @@ def update(
         ]
 
         record = {key: old.record[key] for key in ("feature_set", "feature_version")}
-        record |= record_of("update", samples, [Path(labels).name, *sources] if labels else sources)
+        record |= record_of("update", rows, [Path(labels).name, *sources] if labels else sources)
         record["answered"] = given.answered
         if "networks" in old.record:
             keys = {key for recording in read for key in recording.network_keys}
@@ -155,23 +160,29 @@ def history(model: str | Path) -> list[Version]:
 
 def _new_rows(
     model: Model, given: UpdateData, progress: Progress
-) -> tuple[Samples, list[Recording], list[str]]:
-    """The rows to learn from, their recordings, and notes for the user."""
-    parts, paths, sources, notes = given.samples, given.data, list[Recording](), given.notes
+) -> tuple[Drawn, Counter[str], list[Outline], list[str]]:
+    """The rows to learn from, how many each class was given, their recordings, and notes."""
+    detector, paths = model.detector, given.data
+    parts: Iterable[Samples] = given.samples
+    outlines, notes = list[Outline](), given.notes
     if paths:
-        loaded = load_data(
+        loaded = open_data(
             paths,
             feature_set(model, paths[0]) if model.record["feature_set"] else "rpl",
-            only=model.detector.features,
+            only=detector.features,
             progress=progress,
         )
-        for recording in loaded.recordings:
-            if not recording.is_table:
-                feature_set(model, recording.name)
-            parts.append(in_columns(recording.samples, model.detector.features, recording.name))
-            sources.append(recording)
-        notes += loaded.notes
-    return in_classes(Samples.concat(parts), model.detector.kinds), sources, notes
+        outlines, notes = loaded.outlines, notes + loaded.notes
+        for name in (one.name for one in outlines if not one.is_table):
+            feature_set(model, name)
+        read = (in_columns(one.samples, detector.features, one.name) for one in loaded)
+        parts = chain(parts, read)
+    rows = Counter[str]()
+    for counts in [*(part.counts for part in given.samples), *(one.rows for one in outlines)]:
+        for name, count in zip(as_known(counts, detector.kinds), counts.values(), strict=True):
+            rows[name] += count
+    parts = (in_classes(part, detector.kinds) for part in parts)
+    return draw(parts, rows, detector), rows, outlines, notes
 
 
 def _change_strategy(detector: Detector, strategy: str) -> None:

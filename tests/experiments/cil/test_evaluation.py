@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from rplab.data.loading import Data, Recording
 from rplab.data.places import places_of
+from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import Split, StudyRows
 from rplab.experiments.cil.evaluation import Verdicts, trivial_scores
