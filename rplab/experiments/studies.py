@@ -81,6 +81,12 @@ def read_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
+def read_optional(folder: Path, *names: str) -> list[pd.DataFrame]:
+    """The CSV files of these names, which not every study saves. One that is absent is empty."""
+    paths = (folder / f"{name}.csv" for name in names)
+    return [read_results(path) if path.is_file() else pd.DataFrame() for path in paths]
+
+
 @dataclass(frozen=True)
 class Study:
     """A study that is being run. `running` stages its folder."""

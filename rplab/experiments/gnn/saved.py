@@ -7,10 +7,9 @@ from typing import Any, Self
 import pandas as pd
 
 from rplab.errors import RplabError
-from rplab.experiments.studies import SUMMARY, read_summary
+from rplab.experiments.studies import SUMMARY, read_optional, read_summary
 from rplab.extract.flows.holdout import RULES
 from rplab.learn import metrics
-from rplab.reporting import read_results
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,7 @@ class Saved:
                 raise RplabError(f"{folder} has no {name}. Run gnn-eval again.")
         study = read_summary(folder)
         names = ("results", "alone", "sweep", "curves", "roc", "attacks", "attack_sweep", "splits")
-        paths = (folder / f"{name}.csv" for name in names)
-        return cls(study, *(read_results(p) if p.is_file() else pd.DataFrame() for p in paths))
+        return cls(study, *read_optional(folder, *names))
 
     def if_repeated(self, words: str) -> str:
         """These words of a caption, unless there was only one seed."""

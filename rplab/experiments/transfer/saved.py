@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from rplab.experiments.studies import read_summary
+from rplab.experiments.studies import read_optional, read_summary
 from rplab.experiments.transfer.methods import EVERY_METHOD
 from rplab.extract.flows.holdout import RULES
 from rplab.reporting import read_results
@@ -40,10 +40,8 @@ class Saved:
         """Read a folder that `transfer_study` wrote."""
         study = read_summary(folder)
         always = [read_results(folder / f"{name}.csv") for name in ("results", "in_domain")]
-        others = (folder / f"{name}.csv" for name in ("splits", "curve", "ablation", "embedding"))
-        return cls(
-            study, *always, *(read_results(p) if p.is_file() else pd.DataFrame() for p in others)
-        )
+        others = read_optional(folder, "splits", "curve", "ablation", "embedding")
+        return cls(study, *always, *others)
 
     @property
     def is_early(self) -> bool:
