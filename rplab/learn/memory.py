@@ -47,15 +47,17 @@ class ExemplarMemory:
         """``rows``, followed by the exemplars."""
         return type(rows).concat([rows, self.rows]) if len(self) else rows
 
-    def add(self, new: Rows, rng: np.random.Generator) -> NDArray[np.int64]:
+    def add(
+        self, new: Rows, rng: np.random.Generator, choose: Choose | None = None
+    ) -> NDArray[np.int64]:
         """Make room for a new task. Returns the positions kept, in ``joined(new)`` as it was."""
-        rows = self.joined(new)
+        rows, choose = self.joined(new), choose or self.choose
         task = np.concatenate([np.full(len(new), self.task.max(initial=-1) + 1), self.task])
         groups = [(np.arange(len(rows)), self.size)]
         for level in (rows.y, rows.kind, task):
             groups = [part for group in groups for part in _divide(*group, level)]
         picks = [
-            index if share == len(index) else index[self.choose(rows.take(index), share, rng)]
+            index if share == len(index) else index[choose(rows.take(index), share, rng)]
             for index, share in groups
         ]
         kept = np.sort(np.concatenate(picks))

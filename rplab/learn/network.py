@@ -10,11 +10,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.special import expit, softmax
 
 from rplab.learn.rows import Rows
 
 Tensor = Any
 """An array of the network's own framework, on its device."""
+_SHARPNESS = 10  # Log-odds for each unit of cosine by which one class mean is nearer than another.
 
 
 class Network(ABC):
@@ -25,6 +27,10 @@ class Network(ABC):
     """Whether there is a column for each ``Rows.kind``, or just one for all attacks."""
     class_weights: NDArray[np.float32] | None = None
     """The weight of each class in the cross-entropy, if they aren't equal."""
+    last_hidden: Callable[[Any], Tensor] | None = None
+    """Turns rows into what the output layer reads, where the model's builder knows that."""
+    class_means: NDArray[np.float32] | None = None
+    """Each class's mean ``embedding``, if the nearest of them answers in place of the logits."""
 
     @abstractmethod
     def logits(self, rows: Any) -> Tensor:
@@ -74,6 +80,20 @@ class Network(ABC):
     def numpy(self, tensor: Tensor) -> NDArray[np.float32]:
         """``tensor`` as a NumPy array."""
 
+    def hidden(self, rows: Any) -> Tensor:
+        """What the output layer reads, in evaluation mode. If that isn't known, the logits."""
+        return (self.last_hidden or self.predict)(rows)
+
+    def embedding(self, rows: Rows) -> NDArray[np.float32]:
+        """``hidden`` at unit length."""
+        return _unit(self.numpy(self.hidden(rows)))
+
+    def set_class_means(self, rows: Rows) -> None:
+        """Answer by the nearest of these rows' class means, until the next task."""
+        points, labels = self.embedding(rows), self.labels(rows)
+        means = [points[labels == label].mean(axis=0) for label in np.unique(labels)]
+        self.class_means = _unit(np.stack(means))
+
     def labels(self, rows: Rows) -> NDArray[np.int64]:
         """The column of the logits that is right for each row."""
         return rows.kind if self.named else rows.y
@@ -95,6 +115,18 @@ class Network(ABC):
         self.step(gradient)
         return value
 
+    def probabilities(self, rows: Rows) -> NDArray[np.float32]:
+        """Each class's. With ``class_means``, P(benign) > 1/2 where the benign one is nearest."""
+        if self.class_means is None:
+            return self.numpy(self.ops.softmax(self.predict(rows), 1))
+        nearness = _SHARPNESS * self.embedding(rows) @ self.class_means.T
+        attack = expit(nearness[:, 1:].max(axis=1, keepdims=True) - nearness[:, :1])
+        return np.hstack([1 - attack, attack * softmax(nearness[:, 1:], axis=1)])
+
     def score(self, rows: Rows) -> NDArray[np.float32]:
         """The probability that each row is an attack."""
-        return 1 - self.numpy(self.ops.softmax(self.predict(rows), 1))[:, 0]
+        return 1 - self.probabilities(rows)[:, 0]
+
+
+def _unit(points: NDArray[np.float32]) -> NDArray[np.float32]:
+    return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True).clip(min=1e-12))

@@ -34,11 +34,7 @@ def samples_from_arrays(arrays: Arrays, detector: Detector) -> Samples:
 
 def save_detector(detector: Detector, family: str, folder: Path) -> None:
     """Write a fitted detector of the registered ``family`` into an existing folder."""
-    groups = {"model": detector.export()}
-    for number, strategy in enumerate(detector.strategies):
-        groups[f"state{number}"] = strategy.state
-        if len(memory := strategy.memory):
-            groups[f"memory{number}"] = {**samples_to_arrays(memory.rows), "task": memory.task}
+    groups = {"model": detector.export(), **_kept(detector)}
     arrays = {
         f"{group}/{name}": np.ascontiguousarray(array)
         for group, members in groups.items()
@@ -79,6 +75,21 @@ def load_detector(folder: Path, device: str = "auto", to_update: bool = True) ->
             strategy.memory.rows = samples_from_arrays(stored, detector)
             strategy.memory.task = stored["task"]
     return detector
+
+
+def stored_bytes(detector: Detector) -> tuple[int, int]:
+    """The size of the saved arrays: the model's own, and all that its strategies keep besides."""
+    kept = (array for members in _kept(detector).values() for array in members.values())
+    return sum(a.nbytes for a in detector.export().values()), sum(a.nbytes for a in kept)
+
+
+def _kept(detector: Detector) -> dict[str, Arrays]:
+    groups = {}
+    for number, strategy in enumerate(detector.strategies):
+        groups[f"state{number}"] = strategy.state
+        if len(memory := strategy.memory):
+            groups[f"memory{number}"] = {**samples_to_arrays(memory.rows), "task": memory.task}
+    return groups
 
 
 def _group(arrays: Mapping[str, Any], group: str) -> Arrays:

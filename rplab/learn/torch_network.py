@@ -1,6 +1,7 @@
 """``Network`` for PyTorch modules, on the CPU or on CUDA."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
@@ -54,6 +55,17 @@ class TorchNetwork(Network):
             logits = self._forward(rows)
         self.set_training(training)
         return logits
+
+    def hidden(self, rows: Any) -> Tensor:
+        """The input of the last linear layer to run, if that has a row for each of ``rows``."""
+        inputs: list[Tensor] = []
+        layers = (part for part in self.module.modules() if isinstance(part, torch.nn.Linear))
+        with ExitStack() as hooks:
+            for layer in layers:
+                hooks.enter_context(layer.register_forward_pre_hook(lambda _, x: inputs.extend(x)))
+            usual = super().hidden(rows)
+        fits = inputs and inputs[-1].ndim == 2 and len(inputs[-1]) in (len(rows), max(len(rows), 2))
+        return inputs[-1][: len(rows)] if fits else usual  # A single row may have run twice.
 
     def set_training(self, training: bool) -> None:
         self.module.train(training)

@@ -94,8 +94,9 @@ def learn_task(
 
     Pass the same strategies for every task, the first included: that is when they take note of it.
     """
-    rows = new
+    rows, network.class_means = new, None
     for strategy in strategies:
+        strategy.prepare(new, rng)
         rows = strategy.training_rows(rows)
     network.set_training(False)
     for strategy in strategies:

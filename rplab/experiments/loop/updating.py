@@ -191,7 +191,7 @@ def _change_strategy(detector: Detector, strategy: str) -> None:
     names = strategy_names(strategy)
     for name in names:
         kind = STRATEGIES[name]
-        if name not in own and (kind.keeps_rows or kind.needs_gradients):
+        if name not in own and (kind.keeps_rows or kind.keeps_statistics or kind.needs_gradients):
             raise RplabError(
                 f"This model was trained for '{detector.strategy}', and has kept nothing for "
                 f"'{name}'. Choose that with 'rplab train --strategy'."

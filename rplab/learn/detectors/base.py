@@ -1,7 +1,7 @@
 """The interface of all detectors: fit, update, score, and name the attack."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, cast
 
@@ -73,6 +73,8 @@ class Detector(ABC):
     """False if it learns from benign rows alone."""
     defaults: ClassVar[Mapping[str, float]] = {}
     """The family's hyperparameters."""
+    candidates: ClassVar[Sequence[Mapping[str, float]]] = ()
+    """Changes to them for the benchmark's tuning to try, the most promising first."""
 
     def __init__(self, settings: DetectorSettings | None = None) -> None:
         self.settings = settings = settings or DetectorSettings()
@@ -103,6 +105,11 @@ class Detector(ABC):
         parts = [(*option.rpartition("."), value) for option, value in self.options.items()]
         own = {field: value for owner, _, field, value in parts if owner == name}
         return STRATEGIES[name](memory=ExemplarMemory(memory, covering), **own)
+
+    @property
+    def stored_rows(self) -> int:
+        """How many rows of earlier tasks its strategies hold."""
+        return sum(strategy.stored_rows for strategy in self.strategies)
 
     @property
     def classes(self) -> int:
@@ -213,9 +220,12 @@ class Detector(ABC):
         if self.settings.thin:
             samples = thin(samples, self.options["benign"], rng)
         self.kinds = samples.kinds
-        self.learn(new := self._as_read(samples).detach(), rng, afresh)
-        if not self.uses_gradients:  # A network's training loop sees to this.
-            for strategy in self.strategies:
-                strategy.remember(new, rng)
+        new = self._as_read(samples).detach()
+        strategies = () if self.uses_gradients else self.strategies  # A network's loop calls them.
+        for strategy in strategies:
+            strategy.prepare(new, rng)
+        self.learn(new, rng, afresh)
+        for strategy in strategies:
+            strategy.remember(new, rng)
         self.tasks += 1
         return self

@@ -69,6 +69,7 @@ class BoostedDetector(Detector):
         "rate": 0.3,
         "gain": 20,  # The least that a split must gain, given 2,000 rows of each class or more.
     }
+    candidates = ({"trees": 60, "depth": 4, "gain": 5}, {"depth": 3})
     stages: list[Stage]
     priors: NDArray[np.float64]
     """Each class's margin before any trees: in a new model, its log-odds against benign."""

@@ -25,10 +25,15 @@ class DnnDetector(NeuralDetector):
         model = keras.Sequential([keras.Input((self.input_count,)), *hidden, output])
         self.lasso_factors = np.ones(hidden[0].count_params())
 
-        def forward(rows: Samples) -> Tensor:
+        def last_hidden(rows: Samples) -> Tensor:
             values = keras.ops.take(self.inputs(rows), rows.rows, axis=0)
-            for layer in model.layers:
+            for layer in hidden:
                 values = layer.call(values)  # Keras's checks in __call__ cost more than the layer.
-            return values[:, : self.classes]
+            return values
 
-        return keras_network(model, forward, self.options["rate"], self.options["decay"])
+        def forward(rows: Samples) -> Tensor:
+            return output.call(last_hidden(rows))[:, : self.classes]
+
+        network = keras_network(model, forward, self.options["rate"], self.options["decay"])
+        network.last_hidden = last_hidden
+        return network

@@ -64,14 +64,11 @@ class ModuleDetector(NeuralDetector):
             torch.manual_seed(int(rng.integers(2**31)))  # For dropout.
             super().learn(new, rng, afresh)
 
-    def export(self) -> Arrays:
+    def export_weights(self) -> Arrays:
         state = self.module.state_dict()  # The flat weights lack buffers and frozen layers.
-        own = {f"state/{name}": value.cpu().numpy() for name, value in state.items()}
-        return {"mean": self._mean, "scale": self._scale, **own}
+        return {f"state/{name}": value.cpu().numpy() for name, value in state.items()}
 
-    def restore(self, arrays: Arrays) -> None:
-        self._mean, self._scale = arrays["mean"], arrays["scale"]
-        self._start(seed=0)
+    def restore_weights(self, arrays: Arrays) -> None:
         for name, value in self.module.state_dict().items():
             saved = arrays.get(f"state/{name}")
             if saved is None or saved.size != value.numel():

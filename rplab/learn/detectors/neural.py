@@ -91,6 +91,7 @@ class NeuralDetector(Detector):
         "ewc.strength": 10,
         "ewc.samples": 256,
     }
+    candidates = ({"lasso": 0.0003, "epochs": 12}, {"rate": 0.003})
     network: Network
     lasso_factors: NDArray[np.float64] = np.empty(0)
     """One for each weight of the first layer. ``build`` sets them."""
@@ -129,7 +130,7 @@ class NeuralDetector(Detector):
         if afresh:
             self._start(int(rng.integers(2**31)))
             self.pretrain(new, rng)
-        rows = len(new) + max(strategy.stored_rows for strategy in self.strategies)
+        rows = max(strategy.epoch_rows(len(new)) for strategy in self.strategies)
         batch = min(int(self.options["batch"]), max(rows // _MIN_STEPS, 8))
         extras: list[Strategy] = [_InputLasso(self.options["lasso"] * self.lasso_factors)]
         if afresh:
@@ -143,18 +144,27 @@ class NeuralDetector(Detector):
         self._tables.clear()
 
     def predict(self, samples: Samples) -> NDArray[Any]:
-        network = self.network
-        logits = network.predict(samples.detach())
+        probabilities = self.network.probabilities(samples.detach())
         self._tables.clear()
-        return network.numpy(network.ops.softmax(logits, 1))
+        return probabilities
 
     def export(self) -> Arrays:
-        weights = self.network.numpy(self.network.weights())
-        return {"weights": weights, "mean": self._mean, "scale": self._scale}
+        arrays = {"mean": self._mean, "scale": self._scale, **self.export_weights()}
+        means = self.network.class_means
+        return arrays if means is None else {**arrays, "class_means": means}
 
     def restore(self, arrays: Arrays) -> None:
         self._mean, self._scale = arrays["mean"], arrays["scale"]
         self._start(seed=0)
+        self.network.class_means = arrays.get("class_means")
+        self.restore_weights(arrays)
+
+    def export_weights(self) -> Arrays:
+        """The network's part of ``export``."""
+        return {"weights": self.network.numpy(self.network.weights())}
+
+    def restore_weights(self, arrays: Arrays) -> None:
+        """The reverse of ``export_weights``, for a network that has just been built."""
         self.network.assign(self.network.tensor(arrays["weights"]))
 
     def _start(self, seed: int) -> None:

@@ -23,7 +23,8 @@ NETWORKS: "Registry[Callable[[int, int], torch.nn.Module]]" = Registry(
     },
 )
 
-#: Strategies that need these networks. All of `strategies.STRATEGIES` work on them too.
+#: Strategies that need these networks. `strategies.STRATEGIES` work on them too, but for
+#: generative replay, whose counterpart here is `moments`.
 FLOW_STRATEGIES: "Registry[type[Strategy]]" = Registry(
     "flow strategy",
     {

@@ -1,6 +1,6 @@
 """The hooks of a strategy. They are called in the order they stand here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -24,16 +24,20 @@ class Minibatch:
 class Strategy:
     """Changes nothing until a subclass overrides a hook. Its own fields are its settings.
 
-    Trees learn through only ``training_rows``, ``soft_targets`` and ``remember``. What must outlast
-    a task belongs in ``memory`` or ``state``, which are saved with a model.
+    Trees learn through only ``prepare``, ``training_rows``, ``soft_targets`` and ``remember``. What
+    must outlast a task belongs in ``memory`` or ``state``, which are saved with a model.
     """
 
     needs_gradients: ClassVar[bool] = True
     """False if the strategy also applies to trees."""
     keeps_rows: ClassVar[bool] = False
     """True if it fills ``memory``."""
+    keeps_statistics: ClassVar[bool] = False
+    """True if it rehearses old tasks from ``state``, and so can't join a model later."""
     restarts: ClassVar[bool] = False
     """True if each task is to be learned by a new model."""
+    candidates: ClassVar[Sequence[Mapping[str, float]]] = ()
+    """Changes to its fields for the benchmark's tuning to try, the most promising first."""
 
     memory: ExemplarMemory = field(default_factory=lambda: ExemplarMemory(500), kw_only=True)
     state: dict[str, NDArray[Any]] = field(default_factory=dict, init=False, repr=False)
@@ -45,6 +49,13 @@ class Strategy:
 
     def take_over(self, classes: int) -> None:
         """Join a model that has already learned so many classes under other strategies."""
+
+    def epoch_rows(self, new: int) -> int:
+        """How many rows it will draw on, with so many new ones. That sets a network's batches."""
+        return new + self.stored_rows
+
+    def prepare(self, new: Rows, rng: np.random.Generator) -> None:
+        """Make any random choices that ``training_rows`` needs."""
 
     def training_rows(self, new: Rows) -> Rows:
         """The rows to train on."""

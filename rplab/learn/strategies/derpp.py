@@ -19,6 +19,7 @@ class DarkReplay(Strategy):
     """
 
     keeps_rows = True
+    candidates = ({"beta": 1}, {"beta": 3})
 
     alpha: float = 0.3
     beta: float = 0.5

@@ -25,6 +25,8 @@ class Distillation(Strategy):
 
     needs_gradients = False
 
+    candidates = ({"strength": 8.0}, {"strength": 1.0})
+
     strength: float = 0.5
     temperature: float = 2.0
 

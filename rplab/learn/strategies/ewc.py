@@ -20,6 +20,8 @@ class Ewc(Penalty):
     with m the log-odds. Libraries that square a batch's mean gradient need another λ.
     """
 
+    candidates = ({"strength": 1000}, {"strength": 100000})
+
     strength: float = 100.0
     samples: int = 512
 

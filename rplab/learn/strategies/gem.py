@@ -21,6 +21,7 @@ class Gem(Strategy):
     """
 
     keeps_rows = True
+    candidates = ({"margin": 0.1}, {"margin": 1})
 
     margin: float = 0.5
     draw: int = 256

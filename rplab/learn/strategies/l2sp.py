@@ -15,6 +15,8 @@ from rplab.learn.strategies.penalty import Penalty
 class L2sp(Penalty):
     """Ω = 1: every weight is held equally firmly, however many tasks there were."""
 
+    candidates = ({"strength": 0.1}, {"strength": 1})
+
     strength: float = 0.01
 
     def importance(self, network: Network, rows: Rows, rng: np.random.Generator) -> NDArray[Any]:

@@ -19,6 +19,8 @@ class MemoryAwareSynapses(Penalty):
     Tasks blend as Ω ← α Ω + (1 − α) Ω_new.
     """
 
+    candidates = ({"strength": 0.1}, {"strength": 0.001})
+
     strength: float = 0.01
     alpha: float = 0.5
     samples: int = 512

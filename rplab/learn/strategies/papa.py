@@ -24,6 +24,8 @@ class Papa(Ecbrs):
     The authors' script loads δ as the weights, which we take for a slip.
     """
 
+    candidates = ({"share": 0.5}, {"share": 1})
+
     warm_up: int = 25
     share: float = 0.15
     virtual_rate: float = 0.01

@@ -20,6 +20,8 @@ class SynapticIntelligence(Penalty):
     A negative ω counts as 0, since it would push the weight away. The paper's c is λ/2.
     """
 
+    candidates = ({"strength": 10}, {"strength": 0.1})
+
     strength: float = 1.0
     damping: float = 0.1
 
