@@ -3,7 +3,7 @@
 A row's departure is its difference from the nearest row of the reference set, with the detector's
 uncertainty as one more coordinate. Rows that depart far enough are clustered by HDBSCAN (Campello
 et al., 2013), which keeps the clusters that persist over a range of densities and leaves strays
-out. Questions are then chosen greedily, each to bring the most rows closest to an answer.
+out. The questions are chosen from the clusters, as ``selection`` describes.
 """
 
 from dataclasses import dataclass
@@ -13,12 +13,14 @@ from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.detection.reference import nearest
+from rplab.detection.selection import importance, most_telling, reach
+from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 
 KNOWN_SHARE = 0.9
 """A novelty of 1 is the departure that this share of the held-back rows stays within."""
 MIN_CLUSTER = 8
-_CLUSTERED = 2500  # Clustering and choosing take time in the square of this.
+_CLUSTERED = 1500  # Clustering and choosing take time in the square of this.
 _UNCERTAINTY = 2.0  # The novelty of a familiar row with a score of one half.
 _LEAST_UNIT = 0.05
 _CORE_NEIGHBOUR = 2  # A row's density goes by the distance to its second nearest.
@@ -61,7 +63,9 @@ class Findings:
     """For each question, how many clustered rows are closer to it than to any other."""
 
 
-def find(departures: NDArray[np.float32], count: int, rng: np.random.Generator) -> Findings:
+def find(
+    pool: Pool, departures: NDArray[np.float32], count: int, rng: np.random.Generator
+) -> Findings:
     """Cluster the new rows, and choose at most ``count`` of them to ask about."""
     from scipy.spatial.distance import pdist, squareform
 
@@ -69,8 +73,7 @@ def find(departures: NDArray[np.float32], count: int, rng: np.random.Generator) 
     cluster, new = np.zeros(len(novelty), np.int64), np.flatnonzero(novelty > 1)
     if len(new) < MIN_CLUSTER:
         return Findings(cluster, new[:0], new[:0])
-    tickets = rng.exponential(size=len(new)) / novelty[new] ** 2
-    drawn = np.sort(new[np.argsort(tickets)[:_CLUSTERED]])
+    drawn, weight = _draw(importance(pool, novelty), rng)
     points = departures[drawn]
     distances = squareform(pdist(points))
     labels = _stable_clusters(points, distances)
@@ -80,10 +83,21 @@ def find(departures: NDArray[np.float32], count: int, rng: np.random.Generator) 
     cluster = np.append(0, 1 + np.argsort(np.argsort(-totals[1:], kind="stable")))[cluster]
 
     stable = labels > 0
-    picks = _representatives(distances[stable].astype(np.float32), novelty[drawn], count)
-    questions = drawn[stable][picks]
+    likeness = (1 - distances[stable] / novelty[drawn]).clip(min=0)
+    tells = likeness * reach(pool, drawn)[stable] * weight
+    questions = drawn[stable][most_telling(tells.astype(np.float32), count)]
     closest, _ = nearest(departures[cluster > 0], departures[questions])
     return Findings(cluster, questions, np.bincount(closest, minlength=len(questions)))
+
+
+def _draw(
+    weight: NDArray[np.float64], rng: np.random.Generator
+) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Some rows of positive weight, and the weight that each stands for (priority sampling)."""
+    priority = weight / (1 - rng.random(len(weight)))
+    bar = np.sort(priority)[-_CLUSTERED - 1] if len(weight) > _CLUSTERED else 0
+    drawn = np.flatnonzero(priority > bar)
+    return drawn, np.maximum(weight[drawn], bar)
 
 
 def _stable_clusters(
@@ -117,22 +131,3 @@ def _mutual_reachability(distances: NDArray[np.float64]) -> NDArray[np.float64]:
     reach = np.maximum(distances, np.maximum.outer(core, core)) * (1 + _TIE_BREAK * pair)
     np.fill_diagonal(reach, 0)
     return np.asarray(reach)
-
-
-def _representatives(
-    distances: NDArray[np.float32], novelty: NDArray[np.float32], count: int
-) -> list[int]:
-    """Greedy facility location: each pick most reduces Σ_i (distance from row i to an answer).
-
-    ``distances`` has shape (candidates, rows). At first a row's nearest answer is what the model
-    knows, at the distance of its novelty.
-    """
-    gaps, picks = novelty, list[int]()
-    for _ in range(count):
-        gains = gaps.sum() - np.minimum(gaps, distances).sum(axis=1)
-        closer = np.minimum(gaps, distances[best := int(gains.argmax())])
-        if (closer == gaps).all():
-            break
-        picks.append(best)
-        gaps = closer
-    return picks

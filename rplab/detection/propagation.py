@@ -1,41 +1,33 @@
-"""Making a few labels go far: from the rows that were asked about to the rows like them.
+"""Making a few labels go far: from the rows that were asked about to the spells like them.
 
-Two kinds of likeness correct each other. Rows with similar features tend to be of one class, and so
-do the rows that one source gives at about the same time. Each answer first passes to the rows that
-are like it in both ways, or very like it in the first. A forest then learns from those and from
-the reference set, and its votes are averaged over time. Rows that stay in doubt get no label.
+Two kinds of likeness correct each other. Rows with similar features tend to be of one class, and a
+node keeps its class for spells. Each answer first passes to the like rows of its own node. A forest
+then learns from those and from the reference set, and its votes say where each node's spells begin
+and end. So the quiet windows in the middle of an attack are labelled too, though no answer
+resembles them. Rows that stay in doubt get no label.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.detection.novelty import Novelty
-from rplab.detection.reference import nearest
+from rplab.detection.reference import ReferenceSet, nearest
+from rplab.detection.spells import Pool
 from rplab.detection.store import Model
+from rplab.learn.detectors.base import THRESHOLD
 
-SPAN = 45.0
-"""The seconds over which a source is taken to keep its class."""
-SURE_ATTACK, SURE_BENIGN = 0.65, 0.8
-"""The share of the votes that a row needs."""
-_CLOSEST = 20
-_ROUNDS = 2
-_ROWS_PER_CLASS = 2000
-_OWN_VOTE = 0.6  # The rest comes from the source's other rows.
-_UNKNOWN = -1
-
-
-@dataclass(frozen=True, eq=False)
-class Pool:
-    """Unlabelled rows."""
-
-    samples: Samples
-    track: NDArray[np.int64]
-    """A number that the rows of one source share. A row without a source has one to itself."""
-    time: NDArray[np.float64]
+_BENIGN, _OPEN, _UNLIKE = 0, -1, -2
+"""Beside the attacks' codes: benign, no class, and like no question at all."""
+_CLOSEST = 20  # The rows that an answer passes to at first, where rows have no node.
+_ROUNDS, _TREES, _ROWS_PER_CLASS = 2, 40, 2000
+_SEED_COST = 2.0  # Of a spell's start or end, in rows that are like an answer.
+_CHANGE_COST, _SURE, _ANSWER = 4.0, 1.0, 1e3  # In the log-odds of the forest's votes.
+_DOUBT = 0.05  # Added to each side's share of the votes, so that no row alone is certain.
+_PREFERRED_NOVELTY = 0.5, 4.0
 
 
 def spread(
@@ -44,73 +36,114 @@ def spread(
     """The pool's rows with the classes that the answers imply, and which of them have one.
 
     ``answers`` has a class, or None, for each row in ``asked``. A new row that is closest to an
-    unanswered question gets no class, and one that no answer comes close to is never called benign.
+    unanswered question gets no class, and a new spell unlike all answers is never called benign.
     """
+    rng = np.random.default_rng(model.detector.settings.seed)
+    kinds = tuple(dict.fromkeys([*model.reference.samples.kinds, *filter(None, answers)]))
+    codes = np.array([_OPEN if name is None else kinds.index(name) for name in answers])
+    scores = model.detector.score(pool.samples)
+    departures = Novelty(model).departures(pool.samples, scores)
+    given = _Answers(pool, asked, codes, departures)
+    kind = given.seeds(flagged=scores >= THRESHOLD)
+    # False alarms start at the unusual benign rows, so those are the first to be learned.
+    weight = given.novelty.clip(*_PREFERRED_NOVELTY) ** 2
+    for _ in range(_ROUNDS):
+        chances = np.where(kind == _BENIGN, weight, 1)
+        kind = given.classes(_votes(pool.samples, kind, chances, model.reference, len(kinds), rng))
+    return replace(pool.samples, kind=kind.clip(min=0), kinds=kinds), kind != _OPEN
+
+
+class _Answers:
+    """What the answers say about each row of a pool."""
+
+    def __init__(
+        self,
+        pool: Pool,
+        asked: NDArray[np.int64],
+        codes: NDArray[np.int64],
+        departures: NDArray[np.float32],
+    ) -> None:
+        self.pool, self.asked, self.codes = pool, asked, codes
+        self.novelty = np.linalg.norm(departures, axis=1)
+        self.strange = pool.in_new_spell(self.novelty)
+        self.closest, self.distance = nearest(departures, departures[asked])
+        self.like = np.where(self.distance < self.novelty, codes[self.closest], _UNLIKE)
+        """The answer that a row is closer to than to anything that the model knows."""
+        self.own = np.full(len(departures), _UNLIKE)
+        """The same among the answers on its own node."""
+        self.accused = np.full(len(departures), _OPEN)
+        """The attack that its node was said to run, at the nearest time."""
+        for track in np.unique(pool.track[asked]):
+            rows, mine = np.flatnonzero(pool.track == track), pool.track[asked] == track
+            at, distance = nearest(departures[rows], departures[asked[mine]])
+            self.own[rows] = np.where(distance < self.novelty[rows], codes[mine][at], _UNLIKE)
+            if (mine := mine & (codes > _BENIGN)).any():
+                apart = np.abs(pool.time[rows, None] - pool.time[asked[mine]])
+                self.accused[rows] = codes[mine][apart.argmin(axis=1)]
+        self.attacker = self.accused > _BENIGN
+        attacked = np.isin(pool.recording, pool.recording[self.attacker])
+        self.bystander = attacked & ~self.attacker & ~pool.alone
+        """Another node of its recording is a known attacker, whose victim it may be."""
+        self.cleared = np.isin(pool.track, pool.track[asked[codes == _BENIGN]]) & ~self.attacker
+        self.unexplained = self.strange & (self.like == _UNLIKE) & ~self.cleared
+
+    def seeds(self, flagged: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Each row's class where the answers leave little doubt. The model ``flagged`` some."""
+        harmless = (~self.strange | self.bystander) & (self.like <= _BENIGN) & ~flagged
+        kind = np.where((harmless & ~self.unexplained) | (self.own == _BENIGN), _BENIGN, _OPEN)
+        no_say = self.strange & (self.own != _BENIGN)
+        margin = self._margins(np.select([self.own > _BENIGN, no_say], [1, 0], -1), _SEED_COST)
+        spell = self.attacker & (margin > -_SURE)
+        kind[spell] = np.where(margin > _SURE, self.accused, _OPEN)[spell]
+        for number, code in enumerate(self.codes):
+            cell = np.flatnonzero((self.like == code) & (self.closest == number) & self.pool.alone)
+            kind[cell[np.argsort(self.distance[cell], kind="stable")[:_CLOSEST]]] = code
+        return self._as_answered(kind)
+
+    def classes(self, votes: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Each row's class, given the forest's ``votes`` of shape (rows, classes)."""
+        benign = votes[:, _BENIGN]
+        margin = self._margins(np.log((1 - benign + _DOUBT) / (benign + _DOUBT)), _CHANGE_COST)
+        attack = np.where(self.attacker, self.accused, 1 + votes[:, 1:].argmax(axis=1))
+        kind = np.where((margin < -_SURE) & ~self.unexplained, _BENIGN, _OPEN)
+        sure = (margin > _SURE) & np.isin(attack, self.codes) & ~self.bystander
+        kind[sure] = attack[sure]
+        kind[self.cleared & (self.own == _BENIGN)] = _BENIGN
+        return self._as_answered(kind)
+
+    def _margins(self, evidence: NDArray[np.float64], change_cost: float) -> NDArray[np.float64]:
+        evidence, answered = evidence.astype(float), self.codes != _OPEN
+        evidence[self.asked[answered]] = np.where(self.codes > _BENIGN, _ANSWER, -_ANSWER)[answered]
+        return self.pool.margins(evidence, change_cost)
+
+    def _as_answered(self, kind: NDArray[np.int64]) -> NDArray[np.int64]:
+        kind[self.like == _OPEN] = _OPEN
+        kind[self.asked] = self.codes
+        return kind
+
+
+def _votes(
+    samples: Samples,
+    kind: NDArray[np.int64],
+    chances: NDArray[np.float32],
+    reference: ReferenceSet,
+    classes: int,
+    rng: np.random.Generator,
+) -> NDArray[np.float64]:
+    """The votes on all rows, of a forest of the reference set and some rows of each ``kind``."""
     from sklearn.ensemble import ExtraTreesClassifier
 
-    reference, rng = model.reference, np.random.default_rng(model.detector.settings.seed)
-    kinds = tuple(dict.fromkeys([*reference.samples.kinds, *filter(None, answers)]))
-    codes = np.array([_UNKNOWN if name is None else kinds.index(name) for name in answers])
-    departures = Novelty(model).departures(pool.samples, model.detector.score(pool.samples))
-    novelty = np.linalg.norm(departures, axis=1)
-    closest, distance = nearest(departures, departures[asked])
-    closest = np.where(distance < novelty, closest, _UNKNOWN)
-    unexplained = (closest == _UNKNOWN) & (novelty > 1)
-    unanswered = (closest != _UNKNOWN) & (codes[closest] == _UNKNOWN)
-
-    kind = _seeds(pool, asked, codes, closest, distance)
-    points, known = reference.embed(pool.samples.x), reference.embed(reference.samples.x)
-    for _ in range(_ROUNDS):
-        members = (np.flatnonzero(kind == code) for code in range(len(kinds)))
-        rows = np.concatenate([rng.permutation(rows)[:_ROWS_PER_CLASS] for rows in members])
-        forest = ExtraTreesClassifier(
-            60,
-            max_features=0.3,
-            min_samples_leaf=3,
-            class_weight="balanced",
-            random_state=int(rng.integers(2**31)),
-        )
-        forest.fit(np.vstack([known, points[rows]]), np.append(reference.samples.kind, kind[rows]))
-        votes = np.zeros((len(points), len(kinds)))
-        votes[:, forest.classes_] = forest.predict_proba(points)
-        votes = _OWN_VOTE * votes + (1 - _OWN_VOTE) * mean_over_time(pool, votes)
-        attack = 1 + votes[:, 1:].argmax(axis=1)
-        kind = np.full(len(points), _UNKNOWN)
-        kind[(votes[:, 0] >= SURE_BENIGN) & ~unexplained] = 0
-        sure = (1 - votes[:, 0] >= SURE_ATTACK) & np.isin(attack, codes)
-        kind[sure] = attack[sure]
-        kind[unanswered] = _UNKNOWN
-        kind[asked] = codes
-    return replace(pool.samples, kind=kind.clip(min=0), kinds=kinds), kind != _UNKNOWN
-
-
-def _seeds(
-    pool: Pool,
-    asked: NDArray[np.int64],
-    codes: NDArray[np.int64],
-    closest: NDArray[np.int64],
-    distance: NDArray[np.float32],
-) -> NDArray[np.int64]:
-    """Each row's class where an answer leaves little doubt. ``closest`` is each row's question."""
-    kind = np.full(len(closest), _UNKNOWN)
-    suggested = np.where(closest == _UNKNOWN, _UNKNOWN, codes[closest])
-    for number, (row, code) in enumerate(zip(asked, codes, strict=True)):
-        cell = np.flatnonzero(closest == number)
-        kind[cell[np.argsort(distance[cell], kind="stable")[:_CLOSEST]]] = code
-        episode = (pool.track == pool.track[row]) & (np.abs(pool.time - pool.time[row]) <= SPAN)
-        kind[episode & (suggested == code)] = code
-    kind[asked] = codes
-    return kind
-
-
-def mean_over_time(pool: Pool, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """For each row, the mean of ``values`` over its source's rows within half a ``SPAN`` of it."""
-    order = np.lexsort((pool.time, pool.track))
-    steps = np.where(np.diff(pool.track[order]) == 0, np.diff(pool.time[order]), np.inf)
-    clock = np.append(0, np.minimum(steps, SPAN).cumsum())
-    first = np.searchsorted(clock, clock - SPAN / 2)
-    last = np.searchsorted(clock, clock + SPAN / 2, "right")
-    sums = np.vstack([np.zeros(values.shape[1]), values[order].cumsum(axis=0)])
-    means = np.empty_like(values)
-    means[order] = (sums[last] - sums[first]) / (last - first)[:, None]
-    return means
+    drawn = np.argsort(rng.exponential(size=len(kind)) / chances)
+    rows = np.concatenate([drawn[kind[drawn] == c][:_ROWS_PER_CLASS] for c in range(classes)])
+    points, known = reference.embed(samples.x), reference.embed(reference.samples.x)
+    forest = ExtraTreesClassifier(
+        _TREES,
+        max_features=0.3,
+        min_samples_leaf=3,
+        class_weight="balanced",
+        random_state=int(rng.integers(2**31)),
+    )
+    forest.fit(np.vstack([known, points[rows]]), np.append(reference.samples.kind, kind[rows]))
+    votes = np.zeros((len(points), classes))
+    votes[:, forest.classes_] = forest.predict_proba(points)
+    return votes

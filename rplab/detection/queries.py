@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from rplab.data.samples import Samples
-from rplab.detection.propagation import Pool
+from rplab.detection.spells import Pool
 from rplab.errors import RplabError, check_format
 from rplab.outputs import atomic_file
 
@@ -40,6 +40,7 @@ class QueryRound:
             "peers": samples.peers,
             "rows": samples.rows,
             **samples.history_arrays(),
+            "recording": self.pool.recording,
             "track": self.pool.track,
             "time": self.pool.time,
             "source": self.source,
@@ -72,7 +73,8 @@ def load_queries(model: Path, key: str, labels: Path) -> QueryRound:
     check_format(file, about["format"], FORMAT)
     table = Samples.of(about["features"], arrays["table"], peers=arrays["peers"])
     samples = table.take(arrays["rows"]).with_history(arrays)
-    pool = Pool(samples, arrays["track"], arrays["time"])
+    recording = arrays.get("recording", arrays["source"])  # 0.1.0 didn't tell a table's runs apart.
+    pool = Pool(samples, recording, arrays["track"], arrays["time"])
     return QueryRound(
         pool, arrays["source"], about["contents"], arrays["questions"], arrays["cluster"]
     )

@@ -1,13 +1,12 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from rplab.detection.holdout import hold_back
 from rplab.detection.novelty import Novelty, find
-from rplab.detection.propagation import SPAN, Pool, mean_over_time, spread
+from rplab.detection.propagation import spread
 from rplab.detection.reference import ReferenceSet, nearest
+from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 from rplab.learn.detectors import DETECTORS
 from tests.learn.toy import toy
@@ -22,9 +21,14 @@ def model():
     )
 
 
-def findings(model, samples, count):
+def unplaced(samples):
+    rows = len(samples)
+    return Pool(samples, np.zeros(rows, int), np.arange(rows), np.zeros(rows))
+
+
+def findings(model, samples, count, pool=None):
     departures = Novelty(model).departures(samples, model.detector.score(samples))
-    return find(departures, count, np.random.default_rng(0))
+    return find(pool or unplaced(samples), departures, count, np.random.default_rng(0))
 
 
 def test_nearest_agrees_with_brute_force():
@@ -68,9 +72,11 @@ def test_clusters_dont_depend_on_how_a_processor_sorts_ties(model, monkeypatch, 
 def test_known_rows_are_asked_about_only_if_the_model_is_unsure(model):
     known, rng = model.reference.samples, np.random.default_rng(0)
     scores = known.y.astype(float)
-    assert not len(find(Novelty(model).departures(known, scores), 50, rng).questions)
+    assert not len(
+        find(unplaced(known), Novelty(model).departures(known, scores), 50, rng).questions
+    )
     scores[:20] = 0.5
-    (question,) = find(Novelty(model).departures(known, scores), 50, rng).questions
+    (question,) = find(unplaced(known), Novelty(model).departures(known, scores), 50, rng).questions
     assert question < 20
 
 
@@ -79,23 +85,66 @@ def test_a_few_strays_get_no_question(model):
 
 
 def test_identical_rows_get_one_question():
-    found = find(np.full((100, 3), 2, np.float32), 50, np.random.default_rng(0))
+    found = find(
+        unplaced(range(100)), np.full((100, 3), 2, np.float32), 50, np.random.default_rng(0)
+    )
     assert found.stands_for.tolist() == [100]
 
 
 def test_an_attack_that_nobody_labelled_is_not_taught_as_benign(model):
     samples = toy("b", "c", seed=1)
     names, asked = np.array(samples.kinds)[samples.kind], findings(model, samples, 6).questions
-    pool = Pool(samples, np.arange(len(samples)), np.zeros(len(samples)))
     answers = [None if name == "c" else str(name) for name in names[asked]]
-    rows, kept = spread(pool, asked, answers, model)
+    rows, kept = spread(unplaced(samples), asked, answers, model)
     assert (np.array(rows.kinds)[rows.kind] == names)[kept].mean() > 0.99
     assert (kept[names == "b"].mean() > 0.9, kept[names == "c"].any()) == (True, False)
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 200), st.integers(0, 9)), min_size=1))
-def test_the_mean_over_time_agrees_with_brute_force(rows):
-    track, time, value = np.array(rows).T
-    near = (track[:, None] == track) & (abs(time[:, None] - time) <= SPAN / 2)
-    means = mean_over_time(Pool(None, track, time.astype(float)), value[:, None].astype(float))
-    np.testing.assert_allclose(means[:, 0], near @ value / near.sum(axis=1))
+def network(*spells):
+    """A pool of nodes, each as (recording, class, rows of that class), between benign rows."""
+    samples, parts, margin = toy("a", "b", "c", seed=1, rows=1500), [], 30
+    left = {n: iter(np.flatnonzero(samples.kind == k)) for k, n in enumerate(samples.kinds)}
+    for _, name, rows in spells:
+        parts.append([next(left[n]) for n in ["none"] * margin + [name] * rows + ["none"] * margin])
+    track = np.repeat(np.arange(len(parts)), [*map(len, parts)])
+    recording = np.array([spell[0] for spell in spells])[track]
+    time = np.concatenate([np.arange(len(part), dtype=float) for part in parts])
+    return Pool(samples.take(np.concatenate(parts)), recording, track, time)
+
+
+def taught(model, pool, count):
+    """The true class of each row, and the one that it is taught as, or "" for none."""
+    truth = np.array(pool.samples.kinds)[pool.samples.kind]
+    asked = findings(model, pool.samples, count, pool).questions
+    rows, kept = spread(pool, asked, truth[asked].tolist(), model)
+    return truth, np.where(kept, np.array(rows.kinds)[rows.kind], "")
+
+
+def test_a_talkative_attacker_leaves_questions_for_those_of_other_captures():
+    sizes = [1000, 20, 20, 20]
+    track = np.repeat(np.arange(4), sizes)
+    pool = Pool(None, track, track, np.arange(len(track), dtype=float))
+    departures = np.random.default_rng(0).normal(5, 0.3, (len(track), 3)).astype(np.float32)
+    asked = find(pool, departures, 4, np.random.default_rng(0)).questions
+    assert sorted(track[asked]) == [0, 1, 2, 3]
+
+
+def test_an_answer_covers_its_spell_with_the_windows_that_show_nothing(model):
+    pool = network((0, "b", 100), (0, "none", 100), (1, "b", 100))
+    quiet = np.flatnonzero(pool.samples.y)[5::10]
+    pool.samples.rows[quiet] = pool.samples.rows[pool.track == 1][: len(quiet)]
+    truth, labels = taught(model, pool, 4)
+    assert set(labels[quiet]) == {"b"}
+    assert (labels == truth).mean() > 0.95
+
+
+def test_an_attack_that_the_model_knows_is_not_taught_as_benign(model):
+    truth, labels = taught(model, network((0, "b", 100), (0, "a", 100), (1, "a", 100)), 1)
+    assert (labels[truth == "b"] == "b").mean() > 0.95
+    assert (labels[truth == "a"] == "none").mean() < 0.05
+
+
+def test_a_second_attacker_that_got_no_question_is_not_taught_as_benign(model):
+    truth, labels = taught(model, network((0, "b", 100), (0, "b", 100), (0, "c", 100)), 1)
+    assert (labels[truth != "none"] == "none").mean() < 0.05
+    assert (labels[truth == "none"] == "none").mean() > 0.9

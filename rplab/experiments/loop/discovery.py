@@ -14,9 +14,9 @@ from rplab.data.samples import Samples
 from rplab.detection.chunks import Chunk, find_for, read_chunks
 from rplab.detection.labelling import question_id
 from rplab.detection.novelty import Findings, Novelty, find
-from rplab.detection.propagation import Pool
 from rplab.detection.queries import QueryRound, store_queries
 from rplab.detection.schema import load_model
+from rplab.detection.spells import FAMILIAR, Pool
 from rplab.detection.store import Model, ModelFolder
 from rplab.display import Displayed
 from rplab.extract.finder import Source
@@ -26,7 +26,6 @@ from rplab.tables import table_writer
 
 POOL_ROWS = 50_000
 """The most rows that are kept. Beyond that, a row's chance grows with its novelty."""
-_FAMILIAR = 0.5  # Rows of less novelty all have the same chance.
 
 
 @dataclass(frozen=True)
@@ -100,9 +99,12 @@ def discover(
             if sum(len(part.samples) for part in parts) > 2 * POOL_ROWS:
                 parts = [_Rows.join(parts)]
         rows = _Rows.join(parts)
-        found = find(rows.columns["departure"], count, rng)
+        pool = _pool(rows, [*tracks])
+        found = find(pool, rows.columns["departure"], count, rng)
+        source = np.array([number for number, *_ in tracks])[rows.columns["track"]]
         contents = [source.content for source in sources]
-        key, content = _queries(rows, found, [*tracks], contents).pack()
+        asked = found.questions
+        key, content = QueryRound(pool, source, contents, asked, found.cluster[asked]).pack()
         write(_questions(key, rows, found, [*tracks], [s.path.resolve() for s in sources], current))
         if len(found.questions):
             store_queries(folder.path, key, content)
@@ -133,20 +135,17 @@ def _measure(
         "score": scores,
         "departure": departures,
         "novelty": lengths.astype(np.float64),
-        "ticket": rng.exponential(size=len(track)) / np.maximum(lengths, _FAMILIAR) ** 2,
+        "ticket": rng.exponential(size=len(track)) / np.maximum(lengths, FAMILIAR) ** 2,
     }
     return _Rows(samples, columns)
 
 
-def _queries(
-    rows: _Rows, found: Findings, tracks: list[tuple[int, str, str]], contents: list[str]
-) -> QueryRound:
+def _pool(rows: _Rows, tracks: list[tuple[int, str, str]]) -> Pool:
     track, time = rows.columns["track"], rows.columns["time"]
     placed = np.array([bool(node) for *_, node in tracks])[track] & np.isfinite(time)
-    alone = len(tracks) + np.arange(len(track))
-    pool = Pool(rows.samples, np.where(placed, track, alone), np.where(placed, time, 0))
-    source = np.array([number for number, *_ in tracks])[track]
-    return QueryRound(pool, source, contents, found.questions, found.cluster[found.questions])
+    alone, numbers = len(tracks) + np.arange(len(track)), dict[tuple[int, str], int]()
+    recording = np.array([numbers.setdefault(key[:2], len(numbers)) for key in tracks])[track]
+    return Pool(rows.samples, recording, np.where(placed, track, alone), np.where(placed, time, 0))
 
 
 def _questions(
