@@ -1,7 +1,7 @@
 """Labelled rows of features: what detectors learn from and score."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -75,6 +75,12 @@ class Samples:
     def x(self) -> NDArray[np.float32]:
         """The features of the selected rows."""
         return self.table.take(self.rows, axis=0)
+
+    def pieces(self) -> Iterator[NDArray[np.float32]]:
+        """``x``, a few rows at a time, for a pass over it that needs no copy of it all."""
+        step = max(_CELLS_AT_ONCE // max(len(self.features), 1), 1)
+        for start in range(0, len(self), step):
+            yield self.table.take(self.rows[start : start + step], axis=0)
 
     @cached_property
     def y(self) -> NDArray[np.int64]:

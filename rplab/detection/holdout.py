@@ -1,6 +1,7 @@
 """Rows that a model never trains on, so that an update can be checked for forgetting."""
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Self
 
 import numpy as np
@@ -50,20 +51,20 @@ def hold_back(
     a row that was held back ``earlier`` isn't trained on if it is given again. ``weight`` says
     how many rows each stands for, if they are themselves a sample.
     """
-    from rplab.extract.flows.splits import twin_groups  # Scoring needs no pandas.
+    from rplab.extract.flows.splits import twin_groups_in  # Scoring needs no pandas.
 
-    x, sizes = samples.x, np.bincount(samples.kind)[samples.kind]
+    count, sizes = len(samples), np.bincount(samples.kind)[samples.kind]
     chance, benign = ATTACK_ROWS / sizes, samples.y == 0
     if benign.any():
-        unusual = rarity(x[benign])
+        unusual = rarity(samples.take(benign))
         chance[benign] = BENIGN_ROWS * (1 / len(unusual) + unusual / unusual.sum()) / 2
     scarce = sizes < SCARCE
     chance = np.where(scarce, 1.0, np.minimum(chance, SHARE))
 
-    groups = twin_groups(x if earlier is None else np.concatenate([x, earlier.samples.x]))
-    group, held_groups = groups[: len(x)], groups[len(x) :]
+    groups = twin_groups_in(chain(samples.pieces(), earlier.samples.pieces() if earlier else ()))
+    group, held_groups = groups[:count], groups[count:]
     common = np.bincount(group)[group] >= _COMMON
-    luck = np.where(common, rng.random(len(x)), rng.random(len(groups))[group])
+    luck = np.where(common, rng.random(count), rng.random(len(groups))[group])
     repeated = np.isin(group, held_groups) & ~common
     held = (luck < chance) & ~repeated
     training = samples.take(scarce | ~(held | repeated))

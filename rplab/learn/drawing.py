@@ -1,6 +1,7 @@
 """Drawing the rows to learn from, run by run, where there are more than memory should hold."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from rplab.extract.classes import BENIGN
 from rplab.learn.detectors.base import Detector
 from rplab.learn.sampling import rarity
 
-MOST_ROWS = 1_000_000
+MOST_ROWS = 700_000
 """About so many rows are drawn at most. Their peers and their history come on top."""
 _HISTORIES_IN_A_STRETCH = 10
 
@@ -34,15 +35,20 @@ def draw(runs: Iterable[Samples], rows: Mapping[str, int], detector: Detector) -
     shares = shares_of(rows, detector.options["benign"] if thins else np.inf)
     rng = np.random.default_rng([detector.settings.seed, detector.tasks, len(rows)])
     parts, weights = [], []
+    cells = bytearray()  # It grows in place. Joining tables at the end would hold them twice.
     for run in map(detector.with_context, runs):
         chance = np.array([shares.get(name, 1.0) for name in run.kinds])[run.kind]
         if thins and shares.get(BENIGN, 1) < 1 and (benign := run.y == 0).any():
-            unusual = rarity(run.take(benign).x)
+            unusual = rarity(run.take(benign))
             chance[benign] *= (1 + unusual / unusual.mean()) / 2
         drawn = _luck(run, rng) < chance
-        parts.append(run if drawn.all() else run.take(drawn).detach())
+        part = run.take(drawn).detach()
+        cells += part.table.tobytes()
+        parts.append(replace(part, table=np.empty((len(part.table), 0), np.float32)))
         weights.append(1 / np.minimum(chance[drawn], 1))
-    return Drawn(Samples.concat(parts), np.concatenate(weights))
+    samples = Samples.concat(parts)
+    table = np.frombuffer(cells, np.float32).reshape(-1, len(samples.features))
+    return Drawn(replace(samples, table=table), np.concatenate(weights))
 
 
 def shares_of(rows: Mapping[str, int], ratio: float) -> dict[str, float]:

@@ -9,16 +9,18 @@ MIN_BENIGN_ROWS = 5000
 _BINS = 16
 
 
-def rarity(x: NDArray[np.float32]) -> NDArray[np.float64]:
+def rarity(samples: Samples) -> NDArray[np.float64]:
     """For each row, Σ over features of 1 / (rows with a value in the same of 16 equal bins).
 
     Every occupied bin of every feature thus has the same total, however few rows are in it.
     """
-    low, high = x.min(axis=0), x.max(axis=0)
-    scaled = x - low
-    scaled *= (_BINS - 1) / np.maximum(high - low, 1e-12)
-    total = np.zeros(len(x))
-    for bins in np.ascontiguousarray(scaled.astype(np.uint8).T):
+    ends = np.array([(x.min(axis=0), x.max(axis=0)) for x in samples.pieces()])
+    low, high = ends.min(axis=(0, 1)), ends.max(axis=(0, 1))
+    scale = (_BINS - 1) / np.maximum(high - low, 1e-12)
+    binned = [((x - low) * scale).astype(np.uint8).T.copy() for x in samples.pieces()]
+    total = np.zeros(len(samples))
+    for pieces in zip(*binned, strict=True):
+        bins = np.concatenate(pieces, dtype=np.intp)
         total += (1 / np.maximum(np.bincount(bins), 1)).take(bins)
     return total
 
@@ -27,7 +29,7 @@ def covering(samples: Samples, count: int, rng: np.random.Generator) -> NDArray[
     """The positions of ``count`` different rows, drawn in proportion to their ``rarity``."""
     if not count:
         return np.empty(0, np.int64)
-    waits = rng.exponential(size=len(samples)) / rarity(samples.x)
+    waits = rng.exponential(size=len(samples)) / rarity(samples)
     return np.sort(np.argpartition(waits, count - 1)[:count])
 
 

@@ -6,9 +6,11 @@ import pytest
 from rplab.data.places import places_of
 from rplab.data.samples import Samples
 from rplab.detection.holdout import hold_back
+from rplab.extract.flows.splits import twin_groups_in
 from rplab.learn import drawing
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import DetectorSettings
+from rplab.learn.sampling import rarity
 
 NODES, ROWS, RUNS = 5, 2000, 40
 
@@ -84,3 +86,13 @@ def test_peers_are_those_of_the_whole_run(limit, monkeypatch):
 )
 def test_shares_keep_the_balance_that_training_would_have(limit, rows, ratio, shares):
     assert drawing.shares_of(rows, ratio) == pytest.approx(shares)
+
+
+def test_rarity_and_twins_do_not_depend_on_the_pieces_that_rows_come_in(monkeypatch):
+    monkeypatch.setattr("rplab.data.samples._CELLS_AT_ONCE", 70)
+    x = np.random.default_rng(0).choice([0, 1, 15], (200, 3), p=[0.8, 0.15, 0.05])
+    samples = Samples.of("abc", x)
+    alike = x[:, None] == x[None]
+    assert rarity(samples) == pytest.approx((1 / alike.sum(axis=1)).sum(axis=1))
+    groups = twin_groups_in(samples.pieces())
+    assert ((groups[:, None] == groups) == alike.all(axis=2)).all()

@@ -1,6 +1,6 @@
 """Seeded, stratified splits that keep look-alike rows on one side."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -14,8 +14,13 @@ SHARES = (0.6, 0.2, 0.2)
 
 def twin_groups(features: ArrayLike) -> Indices:
     """Number the rows so that those with identical features share a number."""
-    hashes = pd.util.hash_pandas_object(pd.DataFrame(np.asarray(features)), index=False)
-    return _codes(hashes)
+    return twin_groups_in([features])
+
+
+def twin_groups_in(pieces: Iterable[ArrayLike]) -> Indices:
+    """The `twin_groups` of rows that come a piece at a time."""
+    tables = (pd.DataFrame(np.asarray(piece)) for piece in pieces)
+    return _codes(pd.concat(pd.util.hash_pandas_object(table, index=False) for table in tables))
 
 
 def split_rows(

@@ -117,15 +117,15 @@ class BoostedDetector(Detector):
 
     def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
         rows = self.training_rows(new)
-        x, labels = rows.x, self.labels(rows)
+        labels = self.labels(rows)
         attacks = np.setdiff1d(labels if afresh else labels[: len(new)], [0]).tolist()
         if afresh:
-            self._start(x, labels, attacks, rng)
+            self._start(rows, labels, attacks, rng)
         else:
             trees = math.ceil(self.options["trees"] * self.options["update_share"])
             trees *= max(1, len(attacks))
-            self._correct(x, rows.y, len(new), trees, rng)
-        self._learn_names(x, labels, attacks, rng)
+            self._correct(rows.x, rows.y, len(new), trees, rng)
+        self._learn_names(rows, labels, attacks, rng)
 
     def predict(self, samples: Samples) -> NDArray[Any]:
         x = samples.x
@@ -155,7 +155,7 @@ class BoostedDetector(Detector):
         ]
 
     def _start(
-        self, x: NDArray[Any], labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
+        self, rows: Samples, labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
     ) -> None:
         counts = np.bincount(labels, minlength=self.classes).clip(min=1)
         self.stages, self.priors = [], np.log(counts / counts[0])
@@ -163,7 +163,7 @@ class BoostedDetector(Detector):
             own = (labels == 0) | (labels == column)
             target = (labels[own] == column).astype(float)
             offset, seed = np.full(len(target), self.priors[column]), int(rng.integers(2**31))
-            booster = self.grow(x[own], target, offset, int(self.options["trees"]), seed)
+            booster = self.grow(rows.take(own).x, target, offset, int(self.options["trees"]), seed)
             self.stages.append(Stage(column, False, booster))
 
     def _correct(
@@ -196,14 +196,14 @@ class BoostedDetector(Detector):
         return now, np.minimum(lowest, now)
 
     def _learn_names(
-        self, x: NDArray[Any], labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
+        self, rows: Samples, labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
     ) -> None:
         """Descend the cross-entropy of the names: p_c = σ(n_c − log Σ_{k≠c} e^n_k), by class."""
         groups = [np.flatnonzero(labels == column) for column in np.setdiff1d(labels, [0])]
         if len(groups) < 2:
             return
-        rows = np.concatenate([rng.permutation(group)[:_ROWS_PER_NAME] for group in groups])
-        x, labels = x[rows], labels[rows]
+        some = np.concatenate([rng.permutation(group)[:_ROWS_PER_NAME] for group in groups])
+        x, labels = rows.take(some).x, labels[some]
         margins, trees = self._margins(x, naming=True), int(self.options["small_trees"])
         for column in attacks:
             others = np.logaddexp.reduce(np.delete(margins, [0, column], axis=1), axis=1)
