@@ -13,7 +13,7 @@ argument = $(if $(call given,$1),$(call quote,$(call given,$1)))
 options = $(strip $(foreach name,$1,$(if $(call given,$(name)),--$(name) $(call argument,$(name)))))
 STUDY := seeds jobs device out
 
-.PHONY: help setup simulate campaign evaluate cil-eval gnn-eval transfer-eval test lint bench
+.PHONY: help setup simulate campaign evaluate cil-eval gnn-eval transfer-eval model test lint bench
 
 help:
 	@echo 'make simulate attack=vn   one run, and what its attack did  [engine nodes topology duration seed scenario csc out]'
@@ -23,6 +23,7 @@ help:
 	@echo 'make transfer-eval        the TTL-IDS study                 [source target methods $(STUDY)]'
 	@echo 'make campaign             a folder of runs                  [file engine jobs out]'
 	@echo 'make bench                every command timed beside its peer [only]'
+	@echo 'make model                rebuilds the model that ships     [only]'
 	@echo 'make test, make lint      the checks'
 	@echo 'Pass any other option as args="...". For every command, see $(RPLAB) --help.'
 
@@ -58,6 +59,9 @@ gnn-eval: $(INSTALLED)
 
 transfer-eval: $(INSTALLED)
 	@$(RPLAB) transfer-eval $(call options,source target methods $(STUDY)) $(args)
+
+model: $(INSTALLED)
+	@$(BIN)/python -m rplab.experiments.shipping $(call argument,only)
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(args)

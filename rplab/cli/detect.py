@@ -12,9 +12,11 @@ _ALERTS_SHOWN = 50
 
 
 @command(
-    model=argument(Path, "A model folder of train or transfer-eval."),
     paths=argument(
-        list[Path], "Captures, Wireshark exports, runs, tables, folders, or - for standard input."
+        list[Path],
+        "Captures, Wireshark exports, runs, tables, folders, or - for standard input. Before them, "
+        "a model folder of train or transfer-eval. [default: the shipped model]",
+        "[MODEL] PATH...",
     ),
     out=option(Path | None, "FILE", "Write each window's verdict: .csv or .parquet."),
     alerts=option(
@@ -27,12 +29,14 @@ _ALERTS_SHOWN = 50
     device=Device,
     force=Force,
 )
-def detect(model: Path, paths: list[Path], **options: Any) -> None:
+def detect(paths: list[Path], **options: Any) -> None:
     """Score each window of a capture, and group the malicious ones into alerts."""
     from rplab.detection.schema import in_words
+    from rplab.detection.shipped import split_model
     from rplab.detection.writers import STANDARD_OUTPUT
     from rplab.experiments.loop import detection
 
+    model, paths = split_model(paths)
     out, alerts, tell = options["out"], options["alerts"] or [], partial(say, err=True)
     result = call(detection.detect, model, paths, keep_windows=False, tell=tell, **options)
     print_notes(result.notes)
@@ -46,6 +50,7 @@ def detect(model: Path, paths: list[Path], **options: Any) -> None:
         print_table(header, lines)
     rows = counted(result.rows, "row")
     summary = f"Wrote {rows} to {out}." if out else f"Scored {rows}."
+    summary += " The model is the shipped one." * (model is None)
     summary += f" Malicious: {result.malicious:,}."
     if found is not None:
         summary += f" Alerts: {len(found) or 'none'}."

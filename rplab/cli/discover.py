@@ -8,20 +8,27 @@ from rplab.cli.options import argument, command, option
 
 
 @command(
-    model=argument(Path, "A model folder of train."),
-    paths=argument(list[Path], "Captures, runs, feature tables and folders. They need no labels."),
+    paths=argument(
+        list[Path],
+        "Captures, runs, feature tables and folders, which need no labels. Before them, a model "
+        "folder of train. [default: the shipped model]",
+        "[MODEL] PATH...",
+    ),
     out=OutFile,
     count=option(int, "N", "The most rows to ask about.", 50, min=1, max=1000),
     seed=option(int, "N", "The same seed gives the same rows.", 0, min=0),
     device=Device,
     force=Force,
 )
-def discover(model: Path, out: Path, **options: Any) -> None:
+def discover(paths: list[Path], out: Path, **options: Any) -> None:
     """Find windows unlike anything the model knows, and write the few most worth labelling."""
     from rplab.detection.schema import in_words
+    from rplab.detection.shipped import model_folder, split_model
     from rplab.experiments.loop import discovery
 
-    result = call(discovery.discover, model, out=out, **options)
+    model, paths = split_model(paths)
+    whose = "--out MODEL" if model_folder(model).is_shipped else model
+    result = call(discovery.discover, model, paths, out=out, **options)
     print_notes(result.notes)
     if not result.questions:
         say(f"Nothing among {result.rows:,} rows is new to the model. {out} has no rows.")
@@ -34,5 +41,5 @@ def discover(model: Path, out: Path, **options: Any) -> None:
     say(
         f"Wrote {result.questions} of {result.rows:,} rows to {out}. Fill in 'label' with 1 for an "
         "attacker's window and 0 for any other, and 'attack' if you can name it. Then run:\n"
-        f"  rplab update {model} --labels {out}"
+        f"  rplab update {whose} --labels {out}"
     )

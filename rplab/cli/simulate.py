@@ -28,7 +28,11 @@ ENGINE_OPTIONS = {
     mac=option(str | None, "NAME", "csma or tsch. [default: csma]"),
     duration=option(float | None, "N", "Simulated seconds. [default: 900]"),
     seed=option(int | None, "N", "The same seed gives the same run. [default: 1]"),
-    respond=option(Path | None, "MODEL", "Isolate each node that this model raises an alert on."),
+    respond=option(
+        Path | None,
+        "MODEL",
+        "Isolate each node that this model folder, or 'shipped', raises an alert on.",
+    ),
     **ENGINE_OPTIONS,
     out=option(Path | None, "DIR", "Where to write. [default: runs/ATTACK]"),
     force=Force,

@@ -8,20 +8,26 @@ from rplab.cli.options import argument, command, option
 
 
 @command(
-    model=argument(Path, "A model folder of train."),
     data=argument(
-        list[Path] | None, "Runs, labelled captures, feature tables and folders of them."
+        list[Path] | None,
+        "Runs, labelled captures, feature tables and folders of them. Before them, a model folder "
+        "of train. [default: the shipped model, with --out]",
+        "[MODEL] [DATA]...",
     ),
+    out=option(Path | None, "FOLDER", "Teach a copy of the model, in this new folder."),
     labels=option(Path | None, "FILE", "A file of discover, filled in."),
     strategy=Strategy,
     tolerance=option(float, "F1", "How much an old attack may lose.", 0.02, min=0, max=1),
     device=Device,
 )
-def update(model: Path, **options: Any) -> None:
+def update(data: list[Path] | None, **options: Any) -> None:
     """Teach a model from new labelled data. An update that forgets is refused."""
+    from rplab.detection.shipped import split_model
     from rplab.experiments.loop import updating
 
-    result = call(updating.update, model, **options)
+    words, out = data or [], options["out"]
+    model, data = split_model(words) if out or not words else (words[0], words[1:])
+    result = call(updating.update, model, data, **options)
     print_notes(result.notes)
     print_table(
         ("Attack", "Checked on", "Rows", "F1 before", "F1 after"),
@@ -31,7 +37,8 @@ def update(model: Path, **options: Any) -> None:
             for change in changes
         ),
     )
+    rows = sum(result.rows.values())
     say(
-        f"{model} is now at version {result.version}, from {sum(result.rows.values()):,} new rows. "
+        f"{out or model} is now at version {result.version}, from {rows:,} new rows. "
         f"'rplab rollback' returns to version {result.parent}."
     )

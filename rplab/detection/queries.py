@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safetensors import numpy as safetensors
 
 from rplab.data.samples import Samples
+from rplab.detection.shipped import model_folder, workspace
 from rplab.detection.spells import Pool
 from rplab.errors import RplabError, check_format
 from rplab.outputs import atomic_file
@@ -60,7 +61,8 @@ def store_queries(model: Path, key: str, content: bytes) -> None:
 
 def load_queries(model: Path, key: str, labels: Path) -> QueryRound:
     """The round of queries that the questions in ``labels`` came from."""
-    file = _place(model, key)
+    file, shipped = _place(model, key), _place(workspace(model_folder(None)), key)
+    file = shipped if shipped.is_file() and not file.is_file() else file
     if not file.is_file():
         raise RplabError(
             f"{labels} wasn't written for this model: there is no {file}. "

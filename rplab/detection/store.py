@@ -31,6 +31,7 @@ from rplab.outputs import atomic_file
 FORMAT = 1
 KIND = "detector"
 INDEX = "model.json"
+SHIPPED_MODELS = Path(__file__).resolve().with_name("models")
 _RECORD, _HELD_BACK, _REFERENCE = "record.json", "held-back.safetensors", "atlas.safetensors"
 _FILES = (storage.DESCRIPTION, storage.ARRAYS, _RECORD, _HELD_BACK, _REFERENCE)
 
@@ -62,6 +63,11 @@ class ModelFolder:
 
     def __init__(self, path: Path | str) -> None:
         self.path = Path(path)
+
+    @property
+    def is_shipped(self) -> bool:
+        """Whether it is a part of the package, which is never written to."""
+        return self.path.resolve().is_relative_to(SHIPPED_MODELS)
 
     def kind(self) -> str:
         """What kind of model the folder holds. Anything else is refused."""
@@ -124,6 +130,11 @@ class ModelFolder:
         """Be the only writer. The system frees the lock if the process dies."""
         from filelock import FileLock, Timeout
 
+        if self.is_shipped:
+            raise RplabError(
+                "The shipped model is never changed. 'rplab update --out FOLDER' makes your own "
+                "model from it."
+            )
         lock = FileLock(self.path / ".lock")
         try:
             held = lock.acquire(blocking=False)

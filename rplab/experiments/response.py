@@ -68,7 +68,7 @@ def defend(
     scenario: Scenario, engine: Engine, model: str | Path, progress: Progress
 ) -> tuple[Scenario, Run, Response]:
     """Return the scenario with its isolations, that scenario's run in the cache, and the alerts."""
-    name, version = Path(model).resolve().name, _version(model)
+    name, version = _identity(model)
     answered: list[Raised] = []
     while True:
         run = cached_run(scenario, engine, progress)
@@ -121,14 +121,15 @@ def _moment(alert: Raised) -> tuple[int, int]:
     return alert.time, alert.node
 
 
-def _version(model: str | Path) -> int:
-    """Refuse, before anything is simulated, a model that can't raise alerts on a capture."""
-    from rplab.detection.store import KIND, ModelFolder
+def _identity(model: str | Path) -> tuple[str, int]:
+    """Its name and version. One that can't raise alerts is refused before any simulation."""
+    from rplab.detection.shipped import SHIPPED, model_folder
+    from rplab.detection.store import KIND
 
-    folder = ModelFolder(model)
+    folder = model_folder(model)
     if folder.kind() != KIND:
         raise RplabError(f"{folder.path} raises no alerts. Use a model of 'rplab train'.")
-    return folder.index()[0]
+    return SHIPPED if folder.is_shipped else folder.path.resolve().name, folder.index()[0]
 
 
 def _alerts(model: str | Path, run: Run) -> list[Raised]:

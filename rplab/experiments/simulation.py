@@ -42,8 +42,8 @@ def simulate(
         csc_topology: Take the positions and the radio from `csc` too.
         image: The Docker image.
         time_limit: Seconds of real time after which Cooja is stopped.
-        respond: A model folder. Each address that it raises an alert on is isolated from then on,
-            by an `isolate` event that the stored scenario has too.
+        respond: A model folder, or "shipped". Each address that it raises an alert on is isolated
+            from then on, by an `isolate` event that the stored scenario has too.
         force: Simulate in any case, replacing another run in `out`.
         progress: Told how far the simulation is.
         **settings: Override the scenario: `attack`, `nodes`, `topology`, `duration`, `seed`, or

@@ -1,7 +1,8 @@
 """The default campaign, which studies train on when they are given no data."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import Any
 
 from rplab.errors import RplabError
 from rplab.experiments.campaigns.batch import Order, simulate_missing
@@ -47,16 +48,29 @@ def default_runs(
     groups = {group["attack"]: group for group in values["group"] if "name" not in group}
     values["group"] = [groups.get(name, {"attack": name}) for name in wanted]
     values["runs"] = min(values["runs"], limit or values["runs"])
+    where = "the default campaign"
+    return cached_campaign(values, where, jobs=jobs, scheduler=scheduler, progress=progress)
+
+
+def cached_campaign(
+    values: Mapping[str, Any],
+    where: str,
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = quiet,
+) -> list[Path]:
+    """Return the run folders of a campaign's settings from the cache, simulating those missing."""
     engine = choose_engine()
     fingerprint = engine.fingerprint()
     orders = []
-    for run in expand(Campaign.parse(values, "the default campaign"), "the default campaign"):
+    for run in expand(Campaign.parse(values, where), where):
         if run.scenario is None:
-            raise RplabError(f"Run {run.name} of the default campaign failed: {run.error}")
+            raise RplabError(f"Run {run.name} of {where} failed: {run.error}")
         orders.append(Order(cache_place(run.name, run.scenario, engine, fingerprint), run.scenario))
     _, failures = simulate_missing(
         orders, engine, fingerprint, jobs=jobs, scheduler=scheduler, progress=progress
     )
     for folder, message in failures.items():
-        raise RplabError(f"Run {folder.name} of the default campaign failed: {message}")
+        raise RplabError(f"Run {folder.name} of {where} failed: {message}")
     return [order.folder for order in orders]

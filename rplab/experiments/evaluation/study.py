@@ -14,7 +14,8 @@ from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import FOLDS
 from rplab.detection.schema import feature_set, load_model
-from rplab.detection.store import Model, ModelFolder
+from rplab.detection.shipped import model_folder
+from rplab.detection.store import Model
 from rplab.errors import RplabError
 from rplab.experiments.evaluation.groups import groups_of
 from rplab.experiments.evaluation.sides import (
@@ -102,7 +103,7 @@ def evaluate(
         learning = [training, models is not None, ablate, history, binary, all_rows, keep, drop]
         if not testing or any(learning) or seeds > 1 or features != "rpl":
             raise RplabError("--saved scores --test as it is. It takes no option of training.")
-        model, names = load_model(ModelFolder(saved), device), [Path(saved).resolve().name]
+        model, names = load_model(model_folder(saved), device), [Path(saved).resolve().name]
         features = feature_set(model, saved) if model.record["feature_set"] else features
     elif not training:
         raise RplabError("Name the data to learn from with --train, or a model with --saved.")

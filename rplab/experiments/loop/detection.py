@@ -13,7 +13,8 @@ from rplab.detection.alerts import Alert, AlertEvent, Alerts
 from rplab.detection.chunks import find_for, is_table, read_chunks
 from rplab.detection.live import GracefulStop, ReloadingModel
 from rplab.detection.schema import window_length
-from rplab.detection.store import KIND, ModelFolder
+from rplab.detection.shipped import model_and_data
+from rplab.detection.store import KIND
 from rplab.detection.verdicts import judge
 from rplab.detection.writers import alert_writer, check_outputs, window_table
 from rplab.display import Displayed
@@ -50,8 +51,8 @@ class Detection(Displayed):
 
 
 def detect(
-    model: str | Path,
-    path: Paths,
+    model: Paths | None = None,
+    path: Paths | None = None,
     out: str | Path | None = None,
     *,
     alerts: Paths = (),
@@ -66,7 +67,8 @@ def detect(
     """Give ``time, node, score, malicious, attack, model_version`` for each window, and alerts.
 
     Args:
-        model: A model folder of ``train``, or the one that ``transfer-eval`` saves.
+        model: A model folder of ``train``, or the one that ``transfer-eval`` saves. Leave it
+            out, as in ``detect("site.pcap")``, for the model that ships with rplab.
         path: One or several captures, Wireshark exports, runs, feature tables or folders, or "-"
             for standard input. The rows of several start with ``run``.
         out: A CSV or Parquet file for the windows.
@@ -77,7 +79,7 @@ def detect(
             and the source isn't live.
         tell: Hears at once of a live source's alerts, and of changes of version.
     """
-    folder, paths, alert_files = ModelFolder(model), as_paths(path), as_paths(alerts)
+    (folder, paths), alert_files = model_and_data(model, path), as_paths(alerts)
     outputs = [*as_paths(out or ()), *alert_files]
     live = follow or any(str(path) == STANDARD_INPUT or path.is_fifo() for path in paths)
     result = Detection()

@@ -16,8 +16,9 @@ from rplab.detection.labelling import question_id
 from rplab.detection.novelty import Findings, Novelty, find
 from rplab.detection.queries import QueryRound, store_queries
 from rplab.detection.schema import load_model
+from rplab.detection.shipped import model_and_data, workspace
 from rplab.detection.spells import FAMILIAR, Pool
-from rplab.detection.store import Model, ModelFolder
+from rplab.detection.store import Model
 from rplab.display import Displayed
 from rplab.extract.finder import Source
 from rplab.paths import Paths
@@ -70,9 +71,9 @@ class _Rows:
 
 
 def discover(
-    model: str | Path,
-    paths: Paths,
-    out: str | Path,
+    model: Paths | None = None,
+    paths: Paths | None = None,
+    out: str | Path = "labels.csv",
     *,
     count: int = 50,
     seed: int = 0,
@@ -83,9 +84,10 @@ def discover(
     """Write at most ``count`` rows to ask about, with empty ``label`` and ``attack`` columns.
 
     ``paths`` are anything that ``detect`` takes, and no label of theirs is read. The rows around
-    the questions are kept in the model folder, for ``update`` to spread the answers over.
+    the questions are kept in the model folder, for ``update`` to spread the answers over. Without
+    ``model``, as in ``discover("site.pcap")``, the shipped one is asked, and they go to the cache.
     """
-    folder, out, rng = ModelFolder(model), Path(out), np.random.default_rng(seed)
+    (folder, paths), out, rng = model_and_data(model, paths), Path(out), np.random.default_rng(seed)
     current, notes = load_model(folder, device), list[str]()
     sources = find_for(current, paths, notes, [out])
     with table_writer(out, force) as write:
@@ -107,7 +109,7 @@ def discover(
         key, content = QueryRound(pool, source, contents, asked, found.cluster[asked]).pack()
         write(_questions(key, rows, found, [*tracks], [s.path.resolve() for s in sources], current))
         if len(found.questions):
-            store_queries(folder.path, key, content)
+            store_queries(workspace(folder), key, content)
     return Discovery(total, len(found.questions), _clusters(rows, found, current), notes)
 
 

@@ -18,14 +18,15 @@ from rplab.detection.holdout import Change, HeldBack, compare, hold_back
 from rplab.detection.labelling import UpdateData, learn_labels
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import as_known, feature_set, in_classes, in_columns, load_model
-from rplab.detection.store import Model, ModelFolder
+from rplab.detection.shipped import copied, model_and_data, model_folder
+from rplab.detection.store import Model
 from rplab.display import Displayed, DisplayedList
 from rplab.errors import RplabError
 from rplab.experiments.loop.training import record_of
 from rplab.learn.detectors.base import THRESHOLD, Detector
 from rplab.learn.drawing import Drawn, draw
 from rplab.learn.strategies import STRATEGIES, strategy_names
-from rplab.paths import Paths, as_paths
+from rplab.paths import Paths
 from rplab.progress import Progress, quiet
 
 TOLERANCE = 0.02
@@ -67,9 +68,10 @@ class Forgetting(RplabError):
 
 
 def update(
-    model: str | Path,
-    data: Paths = (),
+    model: Paths | None = None,
+    data: Paths | None = None,
     *,
+    out: str | Path | None = None,
     labels: str | Path | None = None,
     strategy: str | None = None,
     tolerance: float = TOLERANCE,
@@ -81,12 +83,18 @@ def update(
     The result becomes the current version, unless an old attack loses more than ``tolerance`` of F1
     on the held-back rows: then ``Forgetting`` is raised and nothing changes. ``strategy`` replaces
     the model's own from this version on. An update waits for any other of the same model.
+
+    With ``out``, the model stays as it is, and a copy in that new folder is taught. That is how to
+    start from the shipped model: ``update("runs", out="mine")``.
     """
-    folder, paths = ModelFolder(model), as_paths(data)
+    folder, paths = model_and_data(model, data if out else data or ())
     if not paths and labels is None:
         raise RplabError("There is nothing to learn from. Give labelled data, or --labels FILE.")
     folder.index()  # refuses what is no model, before a lock file is made in it
-    with folder.locked(partial(progress, "Waiting for another update", 0, 1)):
+    with (
+        copied(folder, out) as folder,
+        folder.locked(partial(progress, "Waiting for another update", 0, 1)),
+    ):
         old = load_model(folder, device, to_update=True)
         detector = old.detector
         if strategy is not None:
@@ -134,7 +142,7 @@ def rollback(model: str | Path, to: int | None = None) -> int:
 
     No version is deleted, so ``to`` also undoes a rollback. The current version may be damaged.
     """
-    folder = ModelFolder(model)
+    folder = model_folder(model)
     folder.index()
     with folder.locked():
         current, entries = folder.index()
@@ -147,7 +155,7 @@ def rollback(model: str | Path, to: int | None = None) -> int:
 
 def history(model: str | Path) -> list[Version]:
     """Every version that a model has had, the oldest first."""
-    folder, versions = ModelFolder(model), DisplayedList[Version]()
+    folder, versions = model_folder(model), DisplayedList[Version]()
     current, entries = folder.index()
     for number, entry in entries.items():
         try:

@@ -1,0 +1,1 @@
+"""Building the model that ships in the package. `make model` runs it."""
