@@ -4,8 +4,10 @@ import functools
 import gzip
 import hashlib
 import os
+import stat
 import zlib
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -14,13 +16,60 @@ from rplab.errors import RplabError
 
 _PACKAGE = Path(__file__).parent
 _SOURCE_SUFFIXES = {".py", ".js", ".toml"}
+_PRIVATE = 0o700
+_SEAL_BYTES = 4
 
 
 def cache_folder(topic: str) -> Path:
-    """The folder for one topic, under ``RPLAB_CACHE`` or the user's cache folder."""
-    folder = Path(os.environ.get("RPLAB_CACHE") or user_cache_path("rplab")) / topic
+    """The folder for one topic, under ``RPLAB_CACHE`` or the user's cache folder.
+
+    Where that is read-only, it is under a folder of the user's own among the temporary files.
+    """
+    root = Path(os.environ.get("RPLAB_CACHE") or user_cache_path("rplab"))
+    with suppress(OSError):
+        (root / topic).mkdir(parents=True, exist_ok=True)
+        if os.access(root / topic, os.W_OK | os.X_OK):
+            return root / topic
+    folder = _temporary_root(root) / topic
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+@functools.cache
+def _temporary_root(instead_of: Path) -> Path:
+    """Compiled code is loaded from the cache, so nobody else may have been able to write there."""
+    import logging
+    import tempfile
+
+    root = Path(tempfile.gettempdir(), f"rplab-cache-{os.getuid()}")
+    with suppress(FileExistsError):
+        root.mkdir(_PRIVATE)
+    found = root.lstat()
+    is_private = stat.S_ISDIR(found.st_mode) and found.st_mode & 0o777 == _PRIVATE
+    if not is_private or found.st_uid != os.getuid():
+        raise RplabError(
+            f"The cache {instead_of} can't be written, and {root} isn't yours alone. "
+            "Set RPLAB_CACHE to a folder that you can write."
+        )
+    logging.getLogger("rplab").info(f"{instead_of} can't be written, so the cache is in {root}.")
+    return root
+
+
+def sealed(content: bytes) -> bytes:
+    """A cache entry's bytes, followed by a checksum for `unsealed`."""
+    return content + _seal(content)
+
+
+def unsealed(entry: bytes) -> bytes:
+    """What was `sealed`. Raises ValueError if any of it has been lost or changed."""
+    content = entry[:-_SEAL_BYTES]
+    if _seal(content) != entry[-_SEAL_BYTES:]:
+        raise ValueError("The cache entry is damaged.")
+    return content
+
+
+def _seal(content: bytes) -> bytes:
+    return zlib.crc32(content, 1).to_bytes(_SEAL_BYTES)  # From 0, zeros would pass as empty.
 
 
 def checksum(path: Path, gunzip: bool = False) -> str:

@@ -4,7 +4,6 @@ import filecmp
 import itertools
 import json
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,10 +12,11 @@ from typing import Any
 from rplab import __version__
 from rplab.cache import checksum
 from rplab.errors import RplabError, check_format, listed
+from rplab.interrupts import uninterrupted
+from rplab.staging import PARTIAL, staging_folder
 
 PROVENANCE = "provenance.json"
 FORMAT = 1
-_PARTIAL = ".partial-"
 _EDITABLE = (".csv", ".tex", ".html", ".png", ".pdf")
 """Files that people retouch. Their checksums are recorded, so that a repeat can spare them."""
 
@@ -28,12 +28,14 @@ def _make_parent(path: Path) -> None:
         raise RplabError(f"Can't write {path}: a part of that path is a file.") from None
 
 
-def _staging(path: Path) -> Path:
-    """A hidden sibling with the same extension, so that a rename can put it in place."""
+@contextmanager
+def _staging(path: Path) -> Iterator[Path]:
+    """A free path of the same name in a hidden folder, from where a rename can put it in place."""
     _make_parent(path)
     if not os.access(path.parent, os.W_OK):
         raise RplabError(f"{path.parent} is read-only. Name another place with --out.")
-    return path.with_name(f"{_PARTIAL}{os.urandom(4).hex()}-{path.name}")
+    with staging_folder(path.parent) as folder:
+        yield folder / path.name
 
 
 def check_file(path: Path, replace: bool) -> None:
@@ -59,13 +61,10 @@ def atomic_file(path: Path, force: bool = False) -> Iterator[Path]:
     Without ``force``, an existing file is replaced only if it is empty or has the same bytes.
     """
     check_file(path, replace=True)
-    staged = _staging(path.resolve())
-    try:
+    with _staging(path.resolve()) as staged:
         yield staged
         check_file(path, force or (path.is_file() and filecmp.cmp(staged, path, shallow=False)))
         staged.replace(path.resolve())
-    finally:
-        staged.unlink(missing_ok=True)
 
 
 def read_provenance(folder: Path) -> dict[str, Any] | None:
@@ -77,7 +76,9 @@ def read_provenance(folder: Path) -> dict[str, Any] | None:
     if not isinstance(record, dict) or not {"format", "kind", "settings", "files"} <= set(record):
         return None
     check_format(folder, record["format"], FORMAT)
-    return record
+    files, sums = record["files"], record.get("sha256", {})
+    is_whole = isinstance(files, list) and isinstance(sums, dict)
+    return record if is_whole and all(isinstance(name, str) for name in files) else None
 
 
 def written_in(folder: Path, kind: str | None = None) -> set[Path]:
@@ -108,7 +109,7 @@ def _edited(folder: Path) -> list[str]:
 def _is_free(folder: Path, kind: str, settings: Mapping[str, Any]) -> bool:
     if not folder.is_dir():
         return not folder.exists()
-    empty = all(path.name.startswith(_PARTIAL) for path in folder.iterdir())
+    empty = all(path.name.startswith(PARTIAL) for path in folder.iterdir())
     return empty or (holds(folder, kind, settings) and not _edited(folder))
 
 
@@ -175,12 +176,9 @@ def added_to(folder: Path, kind: str, force: bool = False) -> Iterator[Path]:
 @contextmanager
 def _staged_folder(folder: Path) -> Iterator[Path]:
     """A hidden folder beside ``folder``, or inside one that exists and may be another disk."""
-    staged = _staging(folder.resolve() / "new" if folder.is_dir() else folder.resolve())
-    staged.mkdir()
-    try:
+    with _staging(folder.resolve() / "new" if folder.is_dir() else folder.resolve()) as staged:
+        staged.mkdir()
         yield staged
-    finally:
-        shutil.rmtree(staged, ignore_errors=True)
 
 
 def _new_record(kind: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -201,6 +199,7 @@ def _files(folder: Path) -> list[str]:
     return sorted(p.relative_to(folder).as_posix() for p in folder.rglob("*") if p.is_file())
 
 
+@uninterrupted()
 def _merge(staged: Path, folder: Path) -> None:
     """Move the staged files in, provenance last, and drop what only the earlier one lists."""
     earlier, later = ((read_provenance(place) or {}).get("files", ()) for place in (folder, staged))

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -139,7 +140,7 @@ def test_added_files_replace_only_our_own_unedited_ones(tmp_path, recorded):
 def test_an_existing_folder_is_staged_within_itself_as_it_may_be_a_disk_of_its_own(tmp_path):
     (tmp_path / ".partial-of-a-killed-run").mkdir()
     with atomic_folder(tmp_path, "study", {}) as staged:
-        assert staged.parent == tmp_path
+        assert staged.is_relative_to(tmp_path)
         (staged / "results").touch()
     assert read_provenance(tmp_path)["files"] == ["results"]
     assert not staged.exists()
@@ -154,3 +155,44 @@ def test_a_read_only_folder_is_named(tmp_path, monkeypatch):
     ):
         with pytest.raises(RplabError, match=f"{tmp_path.name} is read-only"), output:
             pass
+
+
+WRITER = """
+import pathlib, sys
+from rplab.outputs import atomic_file, atomic_folder
+with atomic_folder(pathlib.Path("study"), "study", {}) as folder:
+    with atomic_file(pathlib.Path("table.csv")) as file:
+        file.write_text("half")
+        (folder / "results").write_text("half")
+        print(flush=True)
+        sys.stdin.read()
+"""
+
+
+def test_what_a_killed_command_left_is_cleared_and_a_living_ones_work_is_not(tmp_path):
+    def halves():
+        return [path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()].count(b"half")
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", WRITER], cwd=tmp_path, **pipes) as writer:
+        writer.stdout.readline()
+        write(tmp_path / "other", "one")
+        assert halves() == 2
+        writer.kill()
+    assert halves() == 2
+    write(tmp_path / "other", "one")
+    assert [path.name for path in tmp_path.iterdir()] == ["other"]
+
+
+@pytest.mark.parametrize("writer", ["another-computer", ""])
+def test_a_folder_whose_writer_cant_be_asked_is_cleared_only_when_old(tmp_path, writer):
+    theirs, users = tmp_path / ".partial-theirs", tmp_path / ".partial-results"
+    theirs.mkdir()
+    users.mkdir()
+    (theirs / ".writer").write_text(writer)
+    write(tmp_path / "other", "one")
+    assert theirs.exists()
+    for folder in (theirs, users):
+        os.utime(folder, (0, 0))
+    write(tmp_path / "other", "one")
+    assert (theirs.exists(), users.exists()) == (False, True)

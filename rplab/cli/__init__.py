@@ -1,18 +1,16 @@
 """The ``rplab`` program: one thin module per command, loaded only when it is needed."""
 
 import errno
-import signal
 import sys
 from collections.abc import Sequence
-from pkgutil import resolve_name
-
-import typer
+from typing import TYPE_CHECKING
 
 from rplab import __version__
-from rplab.cli.common import say
-from rplab.cli.options import expanded
-from rplab.cli.startup import speed_up
 from rplab.errors import RplabError
+from rplab.interrupts import interruptible
+
+if TYPE_CHECKING:  # All that is slow to load waits until Ctrl-C is taken care of.
+    import typer
 
 COMMANDS = (
     "simulate",
@@ -34,8 +32,14 @@ COMMANDS = (
 )
 
 
-def _program(commands: Sequence[str]) -> typer.Typer:
+def _program(commands: Sequence[str]) -> "typer.Typer":
     """The program that runs one command, or lists several."""
+    from pkgutil import resolve_name
+
+    import typer
+
+    from rplab.cli.options import expanded
+
     app = typer.Typer(
         add_completion=False,
         no_args_is_help=True,
@@ -57,21 +61,25 @@ def _program(commands: Sequence[str]) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command and exit. Bad input ends with one message and status 1."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    if arguments is None:
+    is_program = arguments is None
+    with interruptible(work_ends_process=is_program):
+        _run(list(sys.argv[1:] if arguments is None else arguments), is_program)
+
+
+def _run(words: list[str], is_program: bool) -> None:
+    from rplab.cli.common import say
+    from rplab.cli.startup import speed_up
+
+    if is_program:
         speed_up(words[0] if words and "--help" not in words else None)
     if words == ["--version"]:
         say(f"rplab {__version__}")
         sys.exit(0)
-    # Being killed or timed out cleans up as Ctrl-C does.
-    usual = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         _program(words[:1] if words and words[0] in COMMANDS else COMMANDS)(words, "rplab")
     except (RplabError, OSError) as error:
         say(f"Error: {_in_words(error)}", err=True)
         sys.exit(1)
-    finally:
-        signal.signal(signal.SIGTERM, usual)
 
 
 def _in_words(error: Exception) -> str:

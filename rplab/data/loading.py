@@ -1,7 +1,6 @@
 """DATA, as commands take it: any mix of runs, labelled captures, feature tables and folders."""
 
 import io
-import zipfile
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.cache import cache_folder, digest, source_digest
+from rplab.cache import cache_folder, digest, sealed, source_digest, unsealed
 from rplab.data.feature_tables import FeatureTable, read_feature_table, refuse_giveaways
 from rplab.data.places import places_of
 from rplab.data.recordings import Catalogue, Data, Outline, Recording
@@ -151,8 +150,9 @@ def _read_capture(
     if arrays is None:
         arrays = _window_arrays(source, features, hearing)
         if is_ours:
+            np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
             with atomic_file(path, force=True) as staged:
-                np.savez(staged, allow_pickle=False, **arrays)
+                staged.write_bytes(sealed(packed.getvalue()))
     time, node, names = arrays["time"], arrays["node"], tuple(arrays["names"].tolist())
     places = places_of(len(time), node=node, time=time)
     samples = Samples.of(arrays["features"].tolist(), arrays["x"], None, arrays["peers"], places)
@@ -188,8 +188,8 @@ def _window_arrays(
 
 def _cached(path: Path) -> dict[str, NDArray[Any]] | None:
     try:
-        return dict(np.load(io.BytesIO(path.read_bytes()), allow_pickle=False))
-    except (OSError, EOFError, ValueError, zipfile.BadZipFile):
+        return dict(np.load(io.BytesIO(unsealed(path.read_bytes())), allow_pickle=False))
+    except (OSError, ValueError):
         return None
 
 

@@ -1,25 +1,32 @@
 """How the decoder and the features are compiled: by Numba, once, with the result kept on disk.
 
 Bounds checks stay on. Compiled code allocates nothing: its callers pass in what it remembers and
-what it fills. Two things here reach past Numba's documented interface, `_nrt` and `_LeanCache`, so
+what it fills. Two things here reach past Numba's documented interface, `_nrt` and the cache, so
 `pyproject.toml` admits no release later than the newest that they were tried with.
 """
 
 import inspect
 import logging
+import pickle
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core import caching
+from numba.core.serialize import dumps
 from numba.extending import register_jitable
 
+from rplab.cache import cache_folder, sealed, unsealed
 from rplab.extract import frames
+from rplab.interrupts import uninterrupted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_CodeCache: Any = caching.CompileResultCacheImpl
+_FunctionCache: Any = caching.FunctionCache
 
 # Without Numba's reference counting (`_nrt`), a slice costs no more than a pointer and a length.
 _OPTIONS: dict[str, Any] = {"boundscheck": True, "_nrt": False, "no_cfunc_wrapper": True}
@@ -48,18 +55,50 @@ def _digest(package: Path) -> int:
     return zlib.crc32(b"".join(source.read_bytes() for source in sources))
 
 
-class _LeanCache(FunctionCache):
-    """Loads stored code without first starting the compiler.
+class _SealedCode(_CodeCache):
+    """Machine code with a checksum. Numba would run a damaged file as it is."""
 
-    That takes longer than all the work on a small capture, and only code that allocates needs it.
+    def reduce(self, cres: Any) -> bytes:
+        return sealed(dumps(super().reduce(cres)))
+
+    def rebuild(self, target_context: Any, payload: bytes) -> Any:
+        return super().rebuild(target_context, pickle.loads(unsealed(payload)))
+
+
+class _LeanCache(_FunctionCache):
+    """Loads stored code without first starting the compiler, and compiles again what is damaged.
+
+    That start takes longer than all the work on a small capture, and only code that allocates
+    needs it.
     """
 
+    _impl_class = _SealedCode
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        try:
+            super().__init__(function)
+        except RuntimeError:  # Neither the installation nor the home folder can be written.
+            config: Any = numba.config
+            usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder("kernels"))
+            try:
+                super().__init__(function)
+            finally:
+                config.CACHE_DIR = usual
+
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            if stored := self._load_overload(sig, target_context):
-                return stored
+        try:
+            with uninterrupted():  # LLVM calls back into Python for the code.
+                if stored := self._load_overload(sig, target_context):
+                    return stored
+        except Exception:  # A damaged index can raise anything, and would again as we save.
+            with suppress(OSError):
+                self.flush()
         _log_compiling()
         return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):  # On a full disk, the code serves this process alone.
+            super().save_overload(sig, data)
 
 
 @cache

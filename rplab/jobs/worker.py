@@ -7,22 +7,20 @@ import pickle
 import signal
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import lru_cache
 from multiprocessing.connection import Connection
+from types import FrameType
 from typing import Any, NoReturn, cast
 
 import cloudpickle
 
 from rplab import registry
 from rplab.errors import RplabError
+from rplab.interrupts import insist, interrupt
 from rplab.jobs.threads import THREAD_VARIABLES, limited_threads
-
-#: How long a job that is told to stop has for cleaning up, such as removing a container.
-GRACE_SECONDS = 10.0
 
 _one_job_at_a_time = threading.Lock()
 _loaded = b""
@@ -115,21 +113,16 @@ def run(item: bytes) -> bytes:
         sys.stdout.flush()
 
 
-def _stop(*_: object) -> None:
+def _stop(_: int, frame: FrameType | None) -> None:
     if not _one_job_at_a_time.locked():
         _leave()
-    signal.signal(signal.SIGTERM, lambda *_: None)
-    raise KeyboardInterrupt
+    interrupt(frame)
 
 
 def _watch(lifeline: Connection) -> None:
     with contextlib.suppress(EOFError, OSError):
         lifeline.recv()
-    deadline = time.monotonic() + GRACE_SECONDS
-    while time.monotonic() < deadline:  # A signal just before a blocking call wakes nothing.
-        os.kill(os.getpid(), signal.SIGTERM)
-        time.sleep(0.2)
-    _leave()
+    insist(signal.SIGTERM)
 
 
 def _leave() -> NoReturn:

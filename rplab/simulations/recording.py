@@ -10,7 +10,7 @@ from rplab.cache import cache_folder, checksum, digest
 from rplab.errors import RplabError
 from rplab.outputs import PROVENANCE, atomic_folder, holds, read_provenance
 from rplab.progress import Progress, quiet
-from rplab.simulations.energy import Energy, write_energy
+from rplab.simulations.energy import ENERGY_FILE, Energy, write_energy
 from rplab.simulations.engines import Engine
 from rplab.simulations.monitors import listen
 from rplab.simulations.runs import (
@@ -79,6 +79,8 @@ def fill_run(folder: Path, scenario: Scenario, engine: Engine, progress: Progres
         "sha256": truth.captures[CAPTURE_FILE].sha256 if truth else checksum(folder / CAPTURE_FILE),
         "details": details,
     }
+    others = (name for name in (SENDERS_FILE, ENERGY_FILE) if (folder / name).is_file())
+    record["others"] = {name: checksum(folder / name) for name in others}
     if truth:
         (folder / TRUTH_FILE).write_bytes(truth.model_dump_json().encode() + b"\n")
         record["truth"] = checksum(folder / TRUTH_FILE)
@@ -121,20 +123,20 @@ def _transmissions(seconds: dict[tuple[int, str, str], set[int]]) -> tuple[Trans
 
 def is_finished(folder: Path, scenario: Scenario, engine: Engine, fingerprint: str) -> bool:
     """Whether `folder` holds this run, undamaged and made by the engine as it is now."""
-    record = engine_record(folder)
-    if record is None or not holds(folder, KIND, run_settings(scenario, engine)):
+    if not holds(folder, KIND, run_settings(scenario, engine)):
         return False
-    if record["fingerprint"] != fingerprint:
-        return False
-    text = engine.as_run(scenario, record["details"]).to_json()
     try:
+        record = engine_record(folder)
+        if record is None or record["fingerprint"] != fingerprint:
+            return False
+        text = engine.as_run(scenario, record["details"]).to_json()
         truth = read_truth(folder)
         sums = {name: one.sha256 for name, one in truth.captures.items()} if truth else {}
+        sums |= {**record["others"], CAPTURE_FILE: record["sha256"]}
         return (folder / SCENARIO_FILE).read_bytes() == text.encode() and all(
-            checksum(folder / name) == expected
-            for name, expected in (sums | {CAPTURE_FILE: record["sha256"]}).items()
+            checksum(folder / name) == expected for name, expected in sums.items()
         )
-    except (FileNotFoundError, RplabError):
+    except (OSError, RplabError, KeyError, TypeError, ValueError):
         return False
 
 

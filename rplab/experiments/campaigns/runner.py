@@ -1,6 +1,5 @@
 """Running a campaign into a folder, and taking it up again after an interruption."""
 
-import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from rplab.simulations.recording import (
     run_settings,
 )
 from rplab.simulations.runs import KIND, check_capture, engine_record
+from rplab.staging import clear_abandoned
 
 
 @dataclass(frozen=True)
@@ -90,8 +90,7 @@ def run_campaign(
                 orders, plan.engine, fingerprint, jobs=jobs, scheduler=scheduler, progress=progress
             )
         finally:
-            for unfinished in folder.glob(".partial-*"):
-                shutil.rmtree(unfinished, ignore_errors=True)
+            clear_abandoned(folder)  # of workers that died
         errors = {run.name: run.error or failed.get(folder / run.name, "") for run in plan.runs}
         errors = {name: error for name, error in errors.items() if error}
         manifest.write_manifest(folder, plan.values, plan.engine, plan.runs, errors)

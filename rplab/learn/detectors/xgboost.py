@@ -6,6 +6,7 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
+from rplab.interrupts import uninterrupted
 from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
 
 _BINS, _FINE_BINS, _FEW_ROWS = 64, 256, 2000
@@ -31,9 +32,10 @@ class XgboostDetector(BoostedDetector):
             "nthread": self.threads,
             "seed": seed,
         }
-        data = xgboost.QuantileDMatrix(
-            x, target, base_margin=offset, max_bin=bins, nthread=self.threads
-        )
+        with uninterrupted():  # It calls back into Python, and goes on with what it didn't get.
+            data = xgboost.QuantileDMatrix(
+                x, target, base_margin=offset, max_bin=bins, nthread=self.threads
+            )
         return xgboost.train(parameters, data, trees)
 
     def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
