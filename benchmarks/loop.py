@@ -5,12 +5,11 @@
 RUNS is a folder with benign runs and runs of hf, dr and vn, by default the default campaign's. Each
 of three seeds tests another third of them. An attack's F1 is over the windows of its test runs and
 the benign ones. A model of the default campaign is also tried on --others, which are captures and
-runs from elsewhere. The parts are: learning, discovery, campaign.
+runs from elsewhere. The parts are learning and campaign. labels.py measures discover.
 """
 
 import argparse
 import io
-import shutil
 import sys
 import tempfile
 from collections import defaultdict
@@ -82,14 +81,7 @@ def split(runs, seed):
     return training, test
 
 
-def without_labels(runs, folder):
-    for run in runs:
-        (folder / run.name).mkdir(parents=True)
-        shutil.copy(scenario_of(run).capture, folder / run.name)
-    return folder
-
-
-def loop(runs, parts, scratch):
+def loop(runs, scratch):
     rows = defaultdict(list)
     for seed in range(SEEDS):
         training, test = split(runs, seed)
@@ -99,31 +91,12 @@ def loop(runs, parts, scratch):
             rplab("train", *data, "--seed", seed, "--out", scratch / f"{name}-{seed}")
             return scratch / f"{name}-{seed}"
 
-        if "learning" in parts:
-            rows["trained on all"].append(f1(trained(ATTACKS, "all"), test, ATTACKS, scratch))
+        rows["trained on all"].append(f1(trained(ATTACKS, "all"), test, ATTACKS, scratch))
         for new in ATTACKS:
             model = trained([attack for attack in ATTACKS if attack != new], new)
-            shown = ATTACKS if "learning" in parts else [new]
-            rows[f"{new} withheld"].append(f1(model, test, shown, scratch))
+            rows[f"{new} withheld"].append(f1(model, test, ATTACKS, scratch))
             rplab("update", model, *training[new])
-            rows[f"{new} by update"].append(f1(model, test, shown, scratch))
-            if "discovery" in parts:
-                rplab("rollback", model)
-                captures = without_labels(training[new], scratch / f"captures-{new}-{seed}")
-                questions = scratch / f"questions-{new}-{seed}.csv"
-                rplab("discover", model, captures, "--out", questions)
-                table, by_name = pd.read_csv(questions), {run.name: run for run in training[new]}
-                table["label"] = [
-                    int(
-                        bool(
-                            attack_at(by_name[Path(q.run).parts[0]], q.node, q.time, q.time + 0.01)
-                        )
-                    )
-                    for q in table.itertuples()
-                ]
-                table.to_csv(questions, index=False)
-                rplab("update", model, "--labels", questions)
-                rows[f"{new} by 50 labels"].append(f1(model, test, shown, scratch))
+            rows[f"{new} by update"].append(f1(model, test, ATTACKS, scratch))
     means = {name: pd.DataFrame(results).mean() for name, results in rows.items()}
     print(f"\nXGBoost, F1 as a mean of {SEEDS} seeds")
     print(pd.DataFrame(means).T.to_string(float_format="{:.4f}".format, na_rep=""), flush=True)
@@ -183,14 +156,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="?", type=Path)
     parser.add_argument("--others", nargs="+", type=Path, default=[])
-    parser.add_argument("--parts", default="learning,discovery,campaign")
+    parser.add_argument("--parts", default="learning,campaign")
     arguments = parser.parse_args()
     parts = set(arguments.parts.split(","))
     with tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
-        if parts & {"learning", "discovery"}:
+        if "learning" in parts:
             runs = find_runs(arguments.runs) if arguments.runs else default_runs(ATTACKS)
-            loop(runs, parts, scratch)
+            loop(runs, scratch)
         if "campaign" in parts:
             campaign(scratch)
         if arguments.others:
