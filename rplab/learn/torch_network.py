@@ -1,5 +1,6 @@
 """``Network`` for PyTorch modules, on the CPU or on CUDA."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
@@ -16,7 +17,11 @@ MakeOptimiser = Callable[[list[torch.nn.Parameter]], torch.optim.Optimizer]
 
 
 def pick_device(name: str = "auto") -> torch.device:
-    """The device called ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` is CUDA where it is present."""
+    """The device called ``cpu``, ``cuda`` or ``cuda:N``. ``auto`` is CUDA where it is present.
+
+    Choosing CUDA turns on PyTorch's deterministic mode for the whole process. Otherwise sums over a
+    graph's edges are taken in any order, and one seed gives different models.
+    """
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -27,6 +32,10 @@ def pick_device(name: str = "auto") -> torch.device:
         raise RplabError(f"Unknown device '{name}'. Choose from: auto, cpu, cuda, cuda:N.")
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise RplabError(f"PyTorch sees no device '{name}'. Run 'rplab doctor', or use the CPU.")
+    if device.type == "cuda" and not torch.are_deterministic_algorithms_enabled():
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Read at cuBLAS's first use.
+        # A user's own module may need an operation that has no deterministic form.
+        torch.use_deterministic_algorithms(True, warn_only=True)
     return device
 
 

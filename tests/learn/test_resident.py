@@ -1,5 +1,6 @@
 """Device placement, on PyTorch's meta device. It holds no values, so reading one back fails."""
 
+import os
 from functools import partial
 
 import numpy as np
@@ -11,6 +12,7 @@ from rplab.learn import resident
 from rplab.learn.graphs import NETWORKS
 from rplab.learn.graphs.networks import flow_network
 from rplab.learn.graphs.rows import FlowRows
+from rplab.learn.torch_network import pick_device
 from rplab.learn.transfer import adaptation
 from rplab.learn.transfer.encoders import ENCODERS
 from rplab.learn.transfer.model import Architecture
@@ -82,3 +84,15 @@ def test_transfer_gets_its_features_once_and_reads_nothing_back(encoder, tables_
     adaptation.adapt(model, task, adaptation.Objective(), training)
     assert {gradient.device for gradient in gradients} == {META}
     assert tables_sent == [X.shape]
+
+
+@pytest.mark.parametrize(("name", "is_cuda"), [("auto", True), ("cuda:0", True), ("cpu", False)])
+def test_choosing_cuda_turns_on_deterministic_algorithms(monkeypatch, name, is_cuda):
+    calls = []
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "use_deterministic_algorithms", lambda on, **_: calls.append(on))
+    assert (pick_device(name).type == "cuda") == is_cuda
+    assert calls == [True] * is_cuda
+    assert os.environ == ({"CUBLAS_WORKSPACE_CONFIG": ":4096:8"} if is_cuda else {})
