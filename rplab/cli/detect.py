@@ -31,8 +31,8 @@ _ALERTS_SHOWN = 50
 )
 def detect(paths: list[Path], **options: Any) -> None:
     """Score each window of a capture, and group the malicious ones into alerts."""
-    from rplab.detection.schema import in_words
     from rplab.detection.shipped import split_model
+    from rplab.detection.wording import alert_columns
     from rplab.detection.writers import STANDARD_OUTPUT
     from rplab.experiments.loop import detection
 
@@ -42,12 +42,8 @@ def detect(paths: list[Path], **options: Any) -> None:
     print_notes(result.notes)
     piped, found = STANDARD_OUTPUT in alerts, result.alerts
     if found and not piped:
-        header = ("Run", "Node", "Attack", "Start", "End", "Windows", "What stood out")
-        lines = (
-            (a.run, a.node, a.attack, a.start, a.end, a.windows, in_words(a.features))
-            for a in found[:_ALERTS_SHOWN]
-        )
-        print_table(header, lines)
+        columns = alert_columns(found[:_ALERTS_SHOWN])
+        print_table(list(columns), zip(*columns.values(), strict=True))
     rows = counted(result.rows, "row")
     summary = f"Wrote {rows} to {out}." if out else f"Scored {rows}."
     summary += " The model is the shipped one." * (model is None)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from rplab.detection.chunks import Chunk
 from rplab.detection.reference import ReferenceSet
+from rplab.extract.captures.addresses import cooja_number
 
 ENOUGH = 6.0
 DOUBT = 0.5
@@ -42,6 +43,12 @@ class Alert:
     """The mean score of its malicious windows."""
     features: tuple[str, ...]
     """The features that stood out most from benign traffic."""
+    values: tuple[float, ...] = ()
+    """Their means over the malicious windows."""
+    number: int | None = None
+    """The node's number in Cooja or in a run, where its address tells it."""
+    elapsed: int = 0
+    """The seconds from the beginning of the capture to ``start``."""
 
 
 AlertEvent = tuple[Literal["raised", "ended"], Alert]
@@ -59,6 +66,7 @@ class _Spell:
     id: int = 0
     """0 until the alert is raised."""
     raised: float = 0.0
+    elapsed: float = 0.0
 
 
 class Alerts:
@@ -108,6 +116,7 @@ class Alerts:
             if flagged:
                 if spell is None:
                     spell = self._spells[name] = _Spell(second, second, np.zeros(table.shape[1]))
+                    spell.elapsed = chunk.elapsed[at]
                 spell.last, spell.evidence = second, min(spell.evidence + 1, MOST)
                 spell.total += table[rows[at]]
                 spell.scores += scores[at]
@@ -135,6 +144,9 @@ class Alerts:
 
     def _alert(self, node: str, spell: _Spell, reference: ReferenceSet | None) -> Alert:
         windows = spell.attacks.total()
+        means = spell.total / windows
+        names = reference.samples.features if reference else ()
+        standouts = tuple(reference.standouts(means)) if reference else ()
         return Alert(
             spell.id,
             self._run,
@@ -145,5 +157,8 @@ class Alerts:
             raised=int(spell.raised) + self._window,
             windows=windows,
             score=round(float(spell.scores) / windows, 3),
-            features=tuple(reference.standouts(spell.total / windows)) if reference else (),
+            features=standouts,
+            values=tuple(round(float(means[names.index(name)]), 3) for name in standouts),
+            number=cooja_number(node.lower()) or None,
+            elapsed=int(spell.elapsed),
         )

@@ -1,5 +1,6 @@
 """Rows to score, chunk by chunk, from captures and feature tables. None needs labels."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 
 from rplab.data.places import places_of
 from rplab.data.samples import Samples
+from rplab.detection.elapsed import Stopwatch
 from rplab.detection.schema import feature_set, find_columns
 from rplab.detection.store import Model
 from rplab.errors import RplabError, listed
@@ -36,6 +38,12 @@ class Chunk:
     """The recording, where a table has a ``run`` column."""
     row: NDArray[np.int64] | None = None
     """Each row's number in its table, from 1. None for a capture."""
+    since_start: NDArray[np.float64] | None = None
+
+    @property
+    def elapsed(self) -> NDArray[np.int64] | NDArray[np.float64]:
+        """Each row's seconds since its recording began."""
+        return self.time if self.since_start is None else self.since_start
 
 
 def find_for(
@@ -81,11 +89,12 @@ def read_chunks(
         )
     if adapt:
         adapt(stream)
-    context, rows = _Context(features, history), 0
+    context, rows, stopwatch = _Context(features, history), 0, Stopwatch()
     for windows in windows_from_frames(stream, extracted):
         rows += len(windows)
         samples = context.samples(windows.select(features))
-        yield Chunk(samples, windows.time, windows.node, windows.node_names)
+        elapsed = stopwatch.read(windows.time)
+        yield Chunk(samples, windows.time, windows.node, windows.node_names, since_start=elapsed)
     check_windows(stream, rows, needs_packets=True)
     notes += [f"{stream.name}: {note}" for note in stream.remarks()]
 
@@ -132,6 +141,7 @@ def _table_chunks(
     columns = [table.columns[at] for at in find_columns(features, table.columns, path)]
     roles = roles_of(table.columns)
     done, unreadable = 0, np.zeros(len(features), np.int64)
+    stopwatches = defaultdict[str | None, Stopwatch](lambda: Stopwatch(in_order=False))
     text = [*roles.nodes, *roles.runs]
     for batch in filter(len, [table.read(text=text)]) if history > 1 else table.batches(text=text):
         x, faults = read_features(table, batch, columns)
@@ -151,7 +161,8 @@ def _table_chunks(
         samples = Samples.of(features, x, places=places)
         for rows in np.split(np.arange(len(x)), np.flatnonzero(np.diff(run)) + 1):
             name = runs[run[rows[0]]] if roles.runs else None
-            yield Chunk(samples.take(rows), time[rows], node[rows], nodes, name, done + rows + 1)
+            where = name, done + rows + 1, stopwatches[name].read(time[rows])
+            yield Chunk(samples.take(rows), time[rows], node[rows], nodes, *where)
         done += len(x)
     if not done:
         raise RplabError(f"{path} has no rows.")

@@ -27,6 +27,8 @@ _ALERTS = pa.schema(
         **dict.fromkeys(("start", "end", "raised", "windows"), pa.int64()),
         "score": pa.float64(),
         "features": pa.string(),
+        "values": pa.string(),
+        **dict.fromkeys(("number", "elapsed"), pa.int64()),
     }
 )
 
@@ -94,5 +96,9 @@ def alert_writer(
 
 def _alert_table(events: list[AlertEvent]) -> pa.Table:
     ended = (alert for kind, alert in events if kind == "ended")
-    rows = [asdict(alert) | {"features": " ".join(alert.features)} for alert in ended]
+    rows = [
+        asdict(alert)
+        | {"features": " ".join(alert.features), "values": " ".join(map(str, alert.values))}
+        for alert in ended
+    ]
     return pa.Table.from_pylist(rows, _ALERTS)

@@ -16,6 +16,7 @@ from rplab.detection.schema import window_length
 from rplab.detection.shipped import model_and_data
 from rplab.detection.store import KIND
 from rplab.detection.verdicts import judge
+from rplab.detection.wording import announcement
 from rplab.detection.writers import alert_writer, check_outputs, window_table
 from rplab.display import Displayed
 from rplab.errors import RplabError
@@ -112,7 +113,7 @@ def detect(
                 write(events)
             for kind, alert in events:
                 if kind == "raised" and live:
-                    tell(f"Alert {alert.id}: {alert.attack} by {alert.node} since {alert.start}.")
+                    tell(announcement(alert))
 
         for done, source in enumerate(sources, 1):
             for chunk in read_chunks(

@@ -26,7 +26,7 @@ def name_of_ip(address: int) -> str:
 def short_names(nodes: Iterable[str]) -> dict[str, str]:
     """Label nodes by their Cooja numbers, or else by as much of the address as tells them apart."""
     names = list(nodes)
-    numbers = {name: _cooja_number(name) for name in names}
+    numbers = {name: cooja_number(name) for name in names}
     counts = Counter(numbers.values())
     size = next((n for n in (5, 8, 11, 14) if len({m[-n:] for m in names}) == len(names)), None)
     return {
@@ -37,7 +37,8 @@ def short_names(nodes: Iterable[str]) -> dict[str, str]:
     }  # fmt: skip
 
 
-def _cooja_number(name: str) -> int | None:
+def cooja_number(name: str) -> int | None:
+    """The number of the Cooja, Sky or Z1 mote that has this address, if it is of such a form."""
     groups = name.split(":")
     if not re.fullmatch(r"([0-9a-f]{2}:){7}[0-9a-f]{2}", name):
         return None

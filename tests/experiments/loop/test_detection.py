@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -248,3 +249,25 @@ def test_a_model_of_the_transfer_study_scores_flows(cli):
     assert cli("detect", "model", flows, "--out", "out.csv").code == 0
     np.testing.assert_allclose(pd.read_csv("out.csv").score, score_file("model", flows).score, 1e-6)
     assert "raises no alerts" in cli("detect", "model", flows, "--out", "o.csv", "--follow").err
+
+
+def test_alerts_are_printed_by_node_number_and_time_since_the_beginning(cli, trained, runs):
+    content, at, epoch = bytearray(capture_of(runs["hf-3"])), 24, 1_700_000_000
+    order = "<" if content[0] != 0xA1 else ">"
+    first = struct.unpack_from(f"{order}I", content, at)[0]
+    while at < len(content):
+        seconds, _, size = struct.unpack_from(f"{order}III", content, at)
+        struct.pack_into(f"{order}I", content, at, seconds + epoch)
+        at += 16 + size
+    Path("dated.pcap").write_bytes(content)
+    (plain,) = detect(trained, runs["hf-3"]).alerts
+    (attacker,) = load_run(runs["hf-3"]).scenario.attackers
+    assert (plain.number, plain.elapsed) == (attacker.node, plain.start)
+
+    printed = cli("detect", trained, "dated.pcap", "--alerts", "alerts.csv").out
+    (row,) = (line.split() for line in printed.splitlines() if "dated.pcap" in line)
+    times = [str(plain.start - first), str(plain.end - first)]
+    assert row[1:6] == [str(attacker.node), plain.node, "hf", *times]
+    (saved,) = pd.read_csv("alerts.csv").itertuples()
+    assert (saved.node, saved.start) == (plain.node, plain.start + epoch)
+    assert (saved.number, saved.elapsed) == (attacker.node, plain.start - first)

@@ -1,0 +1,46 @@
+"""Alerts as people read them: by Cooja's node numbers, and the time since the capture began."""
+
+from collections.abc import Sequence
+
+from rplab.detection.alerts import Alert
+from rplab.detection.schema import in_words
+
+NO_SENDER = "no known sender"
+
+
+def suspect(alert: Alert) -> str:
+    """Whom an alert names: "node 8", an address, or no one."""
+    return f"node {alert.number}" if alert.number else alert.node or NO_SENDER
+
+
+def elapsed_end(alert: Alert) -> int:
+    """The seconds from the beginning of the capture to the alert's end."""
+    return alert.elapsed + alert.end - alert.start
+
+
+def why(alert: Alert) -> str:
+    """What an alert rests on."""
+    return getattr(alert, "reason", "") or in_words(alert.features)
+
+
+def announcement(alert: Alert) -> str:
+    """The line for an alert that has just been raised."""
+    cause = f": {why(alert)}" if why(alert) else ""
+    return f"Alert {alert.id}: {alert.attack} by {suspect(alert)} since {alert.elapsed:,} s{cause}."
+
+
+def alert_columns(alerts: Sequence[Alert]) -> dict[str, list[object]]:
+    """A table of alerts, by its columns' titles. Addresses get their own beside node numbers."""
+    columns: dict[str, list[object]] = {
+        "Run": [alert.run for alert in alerts],
+        "Node": [str(alert.number or alert.node or NO_SENDER) for alert in alerts],
+        "Address": [alert.node for alert in alerts],
+        "Attack": [alert.attack for alert in alerts],
+        "From (s)": [alert.elapsed for alert in alerts],
+        "To (s)": [elapsed_end(alert) for alert in alerts],
+        "Windows": [alert.windows for alert in alerts],
+        "What stood out": [why(alert) for alert in alerts],
+    }
+    if not any(alert.number for alert in alerts):
+        del columns["Address"]
+    return columns
