@@ -8,10 +8,10 @@ import pyarrow as pa
 from rplab.extract.frames import FRAME, NODE_FIELDS, REASONS, FrameStream, Kind, Records
 
 FIRST_COLUMNS = ("time", "src", "dst", "kind", "length", "rank", "version")
-BYTE_POSITIONS = ("payload", "offset", "size")
+INTERNAL = ("slot_number", "settings", "payload", "offset", "size")
 FRAME_COLUMNS = (
     *FIRST_COLUMNS,
-    *(name for name in FRAME.names or () if name not in FIRST_COLUMNS + BYTE_POSITIONS),
+    *(name for name in FRAME.names or () if name not in FIRST_COLUMNS + INTERNAL),
 )
 
 

@@ -73,6 +73,7 @@ REASONS = {
 FRAME = np.dtype(
     [
         ("time", "f8"),  # seconds on the capture's own clock, as recorded: it may step backwards
+        ("slot_number", "i8"),  # of an enhanced beacon, under TSCH
         ("length", "i4"),  # bytes of the frame, without the wrapping of TAP, ZEP or 0x809a
         ("kind", "u1"),
         ("reason", "u1"),
@@ -105,6 +106,7 @@ FRAME = np.dtype(
         ("min_hop_rank_increase", "i4"),
         ("max_rank_increase", "i4"),
         ("objective", "i4"),  # 0 is OF0, 1 is MRHOF
+        ("settings", "i4"),  # DIO with that option: a digest of all that only a root may choose
         ("dao_sequence", "i2"),  # DAO and DAO-ACK
         ("status", "i2"),  # DAO-ACK: 128 and above refuse
         ("target", "i4"),  # DAO: the node of its first target

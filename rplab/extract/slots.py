@@ -1,6 +1,5 @@
 """What a capture shows of TSCH: its beacons and their clocks, and its keep-alives."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -8,8 +7,6 @@ import numpy as np
 
 from rplab.extract.frames import Frames, Kind
 
-# After the end of the header's elements, the element that holds the five-byte slot number.
-SLOT_NUMBER = re.compile(rb"\x00\x3f.[\x88-\x8f].*?\x06\x1a(.{5})", re.DOTALL)
 FRAME_TYPE, DATA_FRAME = 0x07, 1  # in the first byte of the frame's control field
 HAS_ELEMENTS = 0x02  # in the second
 LEAST_SPAN = 1000  # slots from which their length is taken to be known
@@ -60,10 +57,9 @@ class Slots:
         is_data = chunk.data[starts] & FRAME_TYPE == DATA_FRAME
         is_empty = chunk.data[starts + 1] & HAS_ELEMENTS == 0
         self.keep_alives += int(np.count_nonzero(is_data & is_empty))
-        beacons = records[records["kind"] == Kind.BEACON]
-        for time, src, offset, size in beacons[["time", "src", "offset", "size"]].tolist():
-            if found := SLOT_NUMBER.search(chunk.data[offset : offset + size].tobytes()):
-                self._add_beacon(names[src], time, int.from_bytes(found[1], "little"))
+        beacons = records[records["slot_number"] >= 0]
+        for time, src, number in beacons[["time", "src", "slot_number"]].tolist():
+            self._add_beacon(names[src], time, number)
 
     def _add_beacon(self, sender: str, time: float, number: int) -> None:
         self.first_beacons.setdefault(sender, time)

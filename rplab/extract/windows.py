@@ -56,6 +56,8 @@ class Windows:
     """Each window's attack, or "none". None if the capture has no labels."""
     first_row: int = 0
     """How many windows of the capture come before these."""
+    sender: NDArray[np.int32] | None = None
+    """The node whose radio sent each window: another than `node` where an address is borrowed."""
 
     def __len__(self) -> int:
         return len(self.time)
@@ -94,6 +96,7 @@ class Windows:
     @staticmethod
     def concat(chunks: Sequence[Windows]) -> Windows:
         """Join consecutive chunks of one capture. There must be at least one."""
+        senders = [chunk.sender for chunk in chunks if chunk.sender is not None]
         attacks = [chunk.attack for chunk in chunks if chunk.attack is not None]
         return replace(
             chunks[-1],
@@ -103,6 +106,7 @@ class Windows:
             peers=np.concatenate([chunk.peers for chunk in chunks]),
             attack=np.concatenate(attacks) if attacks else None,
             first_row=chunks[0].first_row,
+            sender=np.concatenate(senders) if senders else None,
         )
 
 
@@ -154,6 +158,7 @@ def _one_second_windows(
         if labels and labels.source:
             acting |= labels.acting(time, node, names)
         windows = Windows(time, node, names, values, all_names, peers, attack, first_row)
+        windows = replace(windows, sender=extractor.senders(node))
         yield seconds, windows
         first_row += len(windows)
     if labels and first_row:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from rplab.experiments.inspection import inspect
+from rplab.extract.features import feature_names
 from rplab.extract.frames import BROADCAST, Kind
 from rplab.extract.labels import label_capture
 from rplab.extract.windows import read_windows
@@ -19,7 +20,8 @@ OPAQUE = bytes.fromhex("5bb1e09ae59391bb")
 
 def evidence(windows):
     """The largest value of the features that accuse a node, for each node with any."""
-    table = windows.to_frame().drop(columns="log_data").set_index("node").filter(regex=ACCUSING)
+    table = windows.to_frame().set_index("node")[list(feature_names("rpl,-counts,-conduct"))]
+    table = table.filter(regex=ACCUSING)
     most = table.max(axis=1).groupby("node").max()
     return most[most > 0].to_dict()
 

@@ -129,7 +129,7 @@ def test_no_frames_give_an_empty_table(features):
 
 
 def test_an_unknown_feature_set():
-    with pytest.raises(RplabError, match="choose from: rpl, counts"):
+    with pytest.raises(RplabError, match="choose from: rpl, neutral, counts"):
         read_windows("absent.pcap", "best")
 
 

@@ -1,6 +1,6 @@
 """RPL's control messages (RFC 6550, section 6) and its hop-by-hop option (RFC 6553)."""
 
-from rplab.extract.captures.nodes import dodag_at, learn_target, node_at
+from rplab.extract.captures.nodes import MIX, dodag_at, learn_target, node_at
 from rplab.extract.captures.octets import be16, be64, u8
 from rplab.extract.frames import Bytes, Kind, Reason
 from rplab.extract.kernels import step
@@ -12,7 +12,8 @@ SECURE = 0x80
 SECURITY_BYTES, SIGNED = 8, 3  # before the key identifier; the key identifier mode of signatures
 KEY_IDENTIFIER_BYTES = (1, 0, 9, 0)
 CODE_BYTES, SIGNATURE_BYTES = (4, 8), (384, 256)
-PAD1, CONFIGURATION, TARGET, TRANSIT = 0, 4, 5, 6
+PAD1, CONFIGURATION, TARGET, TRANSIT, PREFIX = 0, 4, 5, 6, 8
+PREFIX_AT, PREFIX_BYTES = 14, 8  # in its option; a router may put its own address after it
 CHANCE_FITS = 64  # one rank in so many may fit a division by chance, having changed since the DIO
 
 
@@ -70,6 +71,7 @@ def read_rpl(state: Record, record: Record, code: int, body: Bytes) -> Reason:
 @step
 def _read_options(state: Record, record: Record, body: Bytes, at: int) -> None:
     """Read the options that are whole. What is left may be a sniffer's trailer or a cut."""
+    settings = u8(body, 4) if record.kind == Kind.DIO else 0  # grounded, mode and preference
     while at + 2 <= len(body):
         option, size = u8(body, at), u8(body, at + 1)
         if option == PAD1:
@@ -86,6 +88,11 @@ def _read_options(state: Record, record: Record, body: Bytes, at: int) -> None:
                 record.max_rank_increase = be16(body, at + 4)
                 record.min_hop_rank_increase = be16(body, at + 6)
                 record.objective = be16(body, at + 8)
+                settings = settings * MIX + be64(body, at) * 3 + be64(body, at + 6)
+            elif option == PREFIX and size >= PREFIX_AT + PREFIX_BYTES:
+                settings = settings * MIX + u8(body, at) + be64(body, at + PREFIX_AT)
+            if record.interval_min >= 0:
+                record.settings = settings * MIX >> 32 & 0x7FFFFFFF
         elif option == TARGET and size >= 18 and record.target < 0:
             if record.src >= 0 and record.origin == record.src and record.destination == record.dst:
                 learn_target(state, be64(body, at + 10), record.src)

@@ -2,7 +2,7 @@
 
 from rplab.extract.captures.addresses import LOCAL_BIT, SHORT_KEY
 from rplab.extract.captures.nodes import EVERY_PAN, enter_pan, link_node
-from rplab.extract.captures.octets import le16, le64, u8, wide
+from rplab.extract.captures.octets import le16, le64, u8, u32, wide
 from rplab.extract.frames import ABSENT, BROADCAST, Bytes, Kind, Reason
 from rplab.extract.kernels import step
 from rplab.extract.state import Record
@@ -15,6 +15,7 @@ KEY_IDENTIFIER_BYTES = (0, 1, 5, 9)
 INTEGRITY_BYTES = (0, 4, 8, 16)
 BEFORE_PAYLOAD_ELEMENTS, BEFORE_PAYLOAD, LAST_PAYLOAD_ELEMENT = 0x7E, 0x7F, 0x0F
 MPX_ELEMENT, MPX_WHOLE, MPX_SHORT_WHOLE, MPX_LOWPAN = 3, 0, 1, 0xA0ED  # IEEE 802.15.9, for Wi-SUN
+MLME_ELEMENT, LONG_ELEMENT, SYNCHRONISATION = 1, 0x8000, 0x1A06  # the last with its length
 
 
 @step
@@ -57,6 +58,8 @@ def read_wpan(state: Record, record: Record, frame: Bytes) -> tuple[Reason, int,
     record.kind = Kind.ACK if frame_type == ACK else Kind.OTHER
     if frame_type == BEACON:
         record.kind = Kind.BEACON
+        if control & HAS_ELEMENTS and not control & SECURED:
+            record.slot_number = _slot_number(frame, at)
     if frame_type != DATA:
         return Reason.NONE, 0, 0
 
@@ -67,6 +70,24 @@ def read_wpan(state: Record, record: Record, frame: Bytes) -> tuple[Reason, int,
     if control & HAS_ELEMENTS:
         return _find_payload(frame, at, end)
     return Reason.TRUNCATED if at > end else Reason.NONE, at, end
+
+
+@step
+def _slot_number(frame: Bytes, at: int) -> int:
+    """Return the absolute slot number in an enhanced beacon's elements, or `ABSENT`."""
+    element, end = 0, len(frame)
+    while at + 2 <= end and element >> 7 != BEFORE_PAYLOAD_ELEMENTS:
+        element = le16(frame, at)
+        at += 2 + (element & 0x7F)
+    if at + 2 > end or le16(frame, at) >> 11 & 0x0F != MLME_ELEMENT:
+        return ABSENT
+    at += 2
+    while at + 8 <= end:
+        element = le16(frame, at)
+        if element == SYNCHRONISATION:
+            return u8(frame, at + 6) << 32 | u32(frame, at + 2, False)
+        at += 2 + (element & (0x7FF if element & LONG_ELEMENT else 0xFF))
+    return ABSENT
 
 
 @step

@@ -9,7 +9,7 @@ from rplab.registry import Registry, as_names
 
 FEATURE_VERSION = 1
 """Rises with any release that changes what a feature means, so that saved models can refuse it."""
-FEATURE_SETS = ("rpl", "counts")
+FEATURE_SETS = ("rpl", "neutral", "counts")
 LONGEST_WINDOW = 60
 """In seconds. Peers and alerts count on hearing from a node about so often."""
 _WINDOW = re.compile(r"@(\d+)$")
@@ -31,6 +31,8 @@ class Feature(NamedTuple):
 _RANK = "rank dst"
 _DATA_RANK = "rank dst sender_rank"
 _PACKET = "dst origin hop_flags"
+_HOPS = "dst origin packet"
+_OWN_DAO = "dst origin target"
 
 GROUPS = {
     "counts": (
@@ -86,8 +88,55 @@ GROUPS = {
         Feature("drop_recency", "how recently it failed to forward a packet", _PACKET),
         Feature("undelivered_share", "share of its own packets that missed the root", _PACKET),
     ),
+    "conduct": (
+        Feature("excess_dis", "solicits although it has a route, or too often"),
+        Feature("excess_dio", "sends more DIOs than its Trickle timer allows", "dst"),
+        Feature("excess_probes", "sends many unicast DIOs that nobody asked for", "dst"),
+        Feature("excess_dao", "sends DAOs that nothing asked for", _OWN_DAO),
+        Feature("excess_dao_acks", "acknowledges DAOs that weren't meant for it", _HOPS),
+        Feature("excess_data", "sends far more data than its peers", "dst origin"),
+        Feature("data_surge", "sends far more data than it used to", "dst origin"),
+        Feature("repeated_data", "sends the same packet again and again", "dst origin packet"),
+        Feature("odd_packets", "has changed to a port or hop limit that no peer uses", _HOPS),
+        Feature("excess_icmp", "sends far more ICMPv6 than its peers", "dst origin"),
+        Feature("excess_beacons", "sends more beacons than its peers"),
+        Feature("excess_other", "sends many fragments, commands or unreadable frames", _HOPS),
+        Feature("other_addresses", "sends under other addresses than its own", "sequence"),
+        Feature("forged_frames", "sends under other addresses than its own", "sequence"),
+        Feature("shared_address", "a second radio sends under a node's address", "sequence"),
+        Feature("echoed", "a node's broadcasts are repeated by another radio", "sequence dst"),
+        Feature("newcomers", "many new addresses appear, and none takes a route", _HOPS),
+        Feature("noise", "corrupt frames fill the channel", "length"),
+        Feature("spared", "is never sending when noise begins, as all others are", "length"),
+        Feature("false_beacons", "sends beacons that contradict its parent's clock", "slot_number"),
+        Feature("routeless_dios", "advertises a route, and never uses one", _HOPS),
+        Feature("new_values", "is the first with new versions or settings", "version rank"),
+        Feature("own_version", "advertises a version that the root doesn't", "version rank"),
+        Feature("own_settings", "advertises settings that the root doesn't", "settings rank"),
+        Feature("unprompted_dtsn", "raises its DTSN for no reason", "dtsn dst"),
+        Feature("dio_under_parent", "advertises a rank that is no hop above its parent's", _RANK),
+        Feature("data_under_parent", "gives its packets a rank below its parent's", _DATA_RANK),
+        Feature("rank_over_parent", "claims a rank far above its parent's", _DATA_RANK),
+        Feature("dio_unlike_data", "has one rank in its DIOs and another in data", _DATA_RANK),
+        Feature("odd_daos", "names a false parent or target in its DAOs", "dst parent target"),
+        Feature("false_flags", "flags packets as misrouted that aren't", _PACKET),
+        Feature("unprompted_poisons", "gives up its route for no reason", _DATA_RANK),
+        Feature("unprompted_switches", "changes its parent for no reason", _DATA_RANK),
+        Feature("detour", "left a working parent for a worse one", _DATA_RANK),
+        Feature("unrelayed_up", "doesn't forward packets on their way up", _HOPS),
+        Feature("unrelayed_down", "doesn't forward packets on their way down", _HOPS),
+        Feature("unrelayed_daos", "doesn't forward DAOs", _HOPS),
+        Feature("unrelayed_dao_acks", "doesn't forward DAO-ACKs", _HOPS),
+        Feature("singled_out", "doesn't forward some nodes' packets", _HOPS),
+        Feature("invented", "forwards packets that it was never handed", _HOPS),
+        Feature("altered", "changes the hop limit of packets that it forwards", _HOPS),
+    ),
 }
-"""In the order of the columns. Each group is computed by the module of its name."""
+"""In the order of the columns. Each group is computed by the module or package of its name."""
+NEUTRAL = ("counts", "conduct")
+"""The groups that were made for no attack in particular, which are the set `neutral`."""
+DISTURBANCES = ("shared_address", "echoed", "newcomers", "noise")
+"""The features of conduct that show an attack in its victims' windows, and not who is behind it."""
 
 _BUILT_IN = {feature.name: feature for group in GROUPS.values() for feature in group}
 _OWN = Registry[Feature]("feature", {})
@@ -138,12 +187,13 @@ def window_of(features: str) -> int:
 def chosen_features(features: str, columns: Sequence[str] | None = None) -> tuple[str, ...]:
     """The columns of sets, groups and single features, less those after a minus.
 
-    For a table, give its `columns`. `rpl` is all of them, as is `counts` if it has none of those.
+    For a table, give its `columns`. `rpl` is all of them, as is any set of which it has none.
     """
     known = list(FEATURES if columns is None else columns)
     words = {
         name: [one.name for one in group if one.name in known] for name, group in GROUPS.items()
     }
+    words["neutral"] = [name for group in NEUTRAL for name in words[group]] or known
     words |= {"counts": words["counts"] or known} | {n: [n] for n in known} | {"rpl": known}
     asked = as_names(_WINDOW.sub("", features)) or ["rpl"]
     chosen = dict.fromkeys(known if asked[0].startswith(("-", "+")) else ())

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
+from rplab.extract.conduct.group import Conduct
 from rplab.extract.features import GROUPS, feature_groups
 from rplab.extract.features.batch import FrameBatch, Numbering
 from rplab.extract.features.clock import Seconds
@@ -36,8 +37,9 @@ _GROUPS: dict[str, Callable[[], Group]] = {
     "versions": Versions,
     "ranks": Ranks,
     "forwarding": Forwarding,
+    "conduct": Conduct,
 }
-_BY_INSTANCE = ("control", "versions", "ranks", "forwarding")
+_BY_INSTANCE = ("control", "versions", "ranks", "forwarding", "conduct")
 """The groups that follow each RPL instance by itself. A window gets the largest of their values."""
 
 
@@ -64,6 +66,11 @@ class Extractor:
                 parts.append(out[:, None].view(np.float32))
             columns.append(reduce(np.maximum, parts))
         return windows, np.hstack(columns)
+
+    def senders(self, addresses: NDArray[np.int32]) -> NDArray[np.int32]:
+        """The node whose radio sent each window of the last seconds, as far as that has shown."""
+        conduct = self._groups.get("conduct", {}).get(0)
+        return conduct.senders if isinstance(conduct, Conduct) else addresses
 
     def _observe(self, seconds: Seconds) -> list[FrameBatch]:
         """Return a batch for each RPL instance. They share their `ends`."""

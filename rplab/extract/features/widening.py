@@ -68,5 +68,5 @@ class Widening:
         time, node = narrow.time[last] // length * length, narrow.node[last]
         return replace(
             narrow, time=time, node=node, features=features, peers=peers, attack=attack,
-            first_row=first_row,
+            first_row=first_row, sender=None if narrow.sender is None else narrow.sender[last],
         )  # fmt: skip
