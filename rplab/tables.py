@@ -74,7 +74,9 @@ def _open(path: Path, schema: pa.Schema) -> Any:
         return csv.CSVWriter(path, schema)
     from pyarrow import parquet
 
-    return parquet.ParquetWriter(path, schema)
+    # Measurements seldom repeat, and a dictionary of them doubles the time that writing takes.
+    others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    return parquet.ParquetWriter(path, schema, use_dictionary=others)
 
 
 def write_table(table: Any, path: Path, force: bool = False) -> None:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -68,7 +66,7 @@ def extract(
     sources = find_sources(path, FRAMES, result.notes, outputs=[out])
     wanted = None if frames else with_window(features, window)
     tables = _tables(sources, wanted, attackers, result, progress)
-    with table_writer(out, force) as write, _in_background(write) as append:
+    with table_writer(out, force) as append:
         for table in tables:
             append(table)
     if keep_labels and attackers is not None:
@@ -147,21 +145,6 @@ def _tables(
             progress("Extracting captures", done, len(sources))
     if features is not None:  # Among several, an unreadable capture is only noted.
         check_windows(stream, result.rows, needs_packets(features) and len(sources) == 1)
-
-
-@contextmanager
-def _in_background(write: Callable[[pa.Table], None]) -> Iterator[Callable[[pa.Table], None]]:
-    """Write each table while the next is computed, which takes about as long."""
-    with ThreadPoolExecutor(1) as writer:
-        writing: Future[None] = writer.submit(lambda: None)
-
-        def append(table: pa.Table) -> None:
-            nonlocal writing
-            writing.result()
-            writing = writer.submit(write, table)
-
-        yield append
-        writing.result()
 
 
 def _frame_tables(stream: FrameStream) -> Iterator[pa.Table]:

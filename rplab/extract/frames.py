@@ -163,6 +163,8 @@ class FrameStream:
     undecoded: Counter[Reason] = field(default_factory=Counter)
     notes: list[str] = field(default_factory=list)
     """Faults of the file that were worked around, as sentences for the user."""
+    is_stored: bool = False
+    """All frames are there already, so work on them may go `ahead` of its consumer."""
     chunks: Iterator[Frames] = field(default_factory=lambda: iter(()))
 
     def __iter__(self) -> Iterator[Frames]:

@@ -5,9 +5,12 @@ what it fills. Two things here reach past Numba's documented interface, `_nrt` a
 `pyproject.toml` admits no release later than the newest that they were tried with.
 """
 
+import atexit
 import inspect
 import logging
 import pickle
+import subprocess
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +33,10 @@ _FunctionCache: Any = caching.FunctionCache
 
 # Without Numba's reference counting (`_nrt`), a slice costs no more than a pointer and a length.
 _OPTIONS: dict[str, Any] = {"boundscheck": True, "_nrt": False, "no_cfunc_wrapper": True}
+_DECODER = "rplab.extract.captures"
+_FEATURES_COMPILER = (sys.executable, "-P", "-m", "rplab.extract.features.compiling")
+
+_compilers: list[subprocess.Popen[bytes]] = []
 
 
 def step(function: Function) -> Function:
@@ -75,6 +82,7 @@ class _LeanCache(_FunctionCache):
     _impl_class = _SealedCode
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        self._decodes = function.__module__.startswith(_DECODER)
         try:
             super().__init__(function)
         except RuntimeError:  # Neither the installation nor the home folder can be written.
@@ -86,6 +94,8 @@ class _LeanCache(_FunctionCache):
                 config.CACHE_DIR = usual
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
+        for compiler in () if self._decodes else _compilers:
+            compiler.wait()
         try:
             with uninterrupted():  # LLVM calls back into Python for the code.
                 if stored := self._load_overload(sig, target_context):
@@ -94,11 +104,23 @@ class _LeanCache(_FunctionCache):
             with suppress(OSError):
                 self.flush()
         _log_compiling()
+        if self._decodes and not _compilers:
+            _compile_features_meanwhile()
         return None
 
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):  # On a full disk, the code serves this process alone.
             super().save_overload(sig, data)
+
+
+def _compile_features_meanwhile() -> None:
+    """The compiler uses one core, and the features take it as long as the decoder does."""
+    nothing = subprocess.DEVNULL
+    _compilers.append(
+        subprocess.Popen(_FEATURES_COMPILER, stdin=nothing, stdout=nothing, stderr=nothing)
+    )
+    atexit.register(_compilers[-1].wait)
+    atexit.register(_compilers[-1].kill)
 
 
 @cache

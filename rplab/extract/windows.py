@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
+from rplab.extract.ahead import ahead
 from rplab.extract.classes import BENIGN
 from rplab.extract.features import (
     feature_groups,
@@ -124,6 +125,8 @@ def windows_from_frames(
 
         widen = Widening(length)
         parts = ((seconds, widen(seconds, windows)) for seconds, windows in parts)
+    if stream.is_stored:
+        parts = ahead(parts)
     chunks: Iterable[Windows] = (windows for _, windows in parts)
     if own := own_features(features):
         from rplab.extract.features.own import with_own_features

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.errors import RplabError
+from rplab.extract.ahead import decoded_ahead
 from rplab.extract.captures.blocks import (
     GZIP,
     STANDARD_INPUT,
@@ -80,11 +81,12 @@ def open_frames(
             filter(first_bytes, source.files), key=lambda file: _start_of(file, read(file))
         )
         stream.chunks = _decode(((str(file), read(file)[1]) for file in parts), stream, hears)
-        return stream
+        return decoded_ahead(stream)
     start, blocks = read(source.files[0])
     if is_capture(start):
         stream.chunks = _decode([(stream.name, blocks)], stream, hears)
-        return stream
+        is_live = follow or str(source.path) == STANDARD_INPUT or not source.files[0].is_file()
+        return stream if is_live else decoded_ahead(stream)
     if follow:
         raise RplabError(f"{stream.name} is neither pcap nor pcapng, so it can't be followed.")
 

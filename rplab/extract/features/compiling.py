@@ -1,0 +1,10 @@
+"""A program that compiles the features' kernels, while its parent compiles the decoder's."""
+
+import numpy as np
+
+from rplab.extract.frames import Frames, FrameStream, blank_records
+from rplab.extract.windows import windows_from_frames
+
+if __name__ == "__main__":
+    frames = Frames(blank_records(1), np.zeros(0, np.uint8))
+    list(windows_from_frames(FrameStream("", chunks=iter([frames]))))
