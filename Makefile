@@ -13,11 +13,16 @@ argument = $(if $(call given,$1),$(call quote,$(call given,$1)))
 options = $(strip $(foreach name,$1,$(if $(call given,$(name)),--$(name) $(call argument,$(name)))))
 STUDY := seeds jobs device out
 
+<<<<<<< HEAD
 .PHONY: help setup simulate campaign evaluate cil-eval gnn-eval transfer-eval model test lint bench
+=======
+.PHONY: help setup simulate campaign evaluate benchmark cil-eval gnn-eval transfer-eval test lint bench
+>>>>>>> 568c015 (wip)
 
 help:
 	@echo 'make simulate attack=vn   one run, and what its attack did  [engine nodes topology duration seed scenario csc out]'
 	@echo 'make evaluate train=runs  any models, trained and tested    [test saved models by $(STUDY)]'
+	@echo 'make benchmark            continual learners, ranked        [data stream models strategies memory orders jobs device out]'
 	@echo 'make cil-eval             the RPL study and its report      [data models attacks strategy $(STUDY)]'
 	@echo 'make gnn-eval             the EL-GNN study                  [cic unsw methods $(STUDY)]'
 	@echo 'make transfer-eval        the TTL-IDS study                 [source target methods $(STUDY)]'
@@ -50,6 +55,9 @@ campaign: $(INSTALLED)
 
 evaluate: $(INSTALLED)
 	@$(RPLAB) evaluate $(call options,train test saved models by $(STUDY)) $(args)
+
+benchmark: $(INSTALLED)
+	@$(RPLAB) benchmark $(call argument,data) $(call options,stream models strategies memory orders jobs device out) $(args)
 
 cil-eval: $(INSTALLED)
 	@$(RPLAB) cil-eval $(call argument,data) $(call options,models attacks strategy $(STUDY)) $(args)

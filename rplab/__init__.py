@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from rplab.cli import main as main
     from rplab.data.samples import Samples as Samples
     from rplab.errors import RplabError as RplabError
+    from rplab.experiments.benchmark.study import benchmark as benchmark
     from rplab.experiments.campaigns.runner import run_campaign
     from rplab.experiments.cil.study import cil_eval as cil_eval
     from rplab.experiments.doctor import examine
@@ -54,6 +55,7 @@ _API = {
     "extract_to": "experiments.extraction:extract",
     "inspect": "experiments.inspection:inspect",
     "evaluate": "experiments.evaluation.study:evaluate",
+    "benchmark": "experiments.benchmark.study:benchmark",
     "cil_eval": "experiments.cil.study:cil_eval",
     "train": "experiments.loop.training:train",
     "detect": "experiments.loop.detection:detect",

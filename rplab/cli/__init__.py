@@ -18,6 +18,7 @@ COMMANDS = (
     "extract",
     "inspect",
     "evaluate",
+    "benchmark",
     "cil-eval",
     "train",
     "detect",

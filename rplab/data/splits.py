@@ -1,9 +1,10 @@
 """Dividing the data into training and test rows: by run, wherever runs are known."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,8 @@ from rplab.extract.flows.splits import split_rows, twin_groups
 FOLDS = 3
 """A third of the runs are tested. Seeds 0 to 2 test each run once, as do 3 to 5, and so on."""
 _SHARES_OF_ROWS = (0.7, 0.3)
+
+Group = Callable[[Recording], Hashable]
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +109,11 @@ class Split:
         return np.array([name in attacks for name in samples.kinds])[samples.kind]
 
 
-def tested_rows(recordings: Sequence[Recording], seed: int) -> NDArray[np.bool_]:
-    """Which of the recordings' rows one seed tests on."""
-    runs = _tested_runs(recordings, seed)
+def tested_rows(
+    recordings: Sequence[Recording], seed: int, group: Group = attrgetter("attacks")
+) -> NDArray[np.bool_]:
+    """Which of the recordings' rows one seed tests on: a share of each `group`."""
+    runs = _tested_runs(recordings, seed, group)
     sizes = [len(recording.samples) for recording in recordings]
     tested = np.repeat([recording in runs for recording in recordings], sizes)
     in_table = np.repeat([recording.network is None for recording in recordings], sizes)
@@ -136,17 +141,17 @@ def validation_rows(
     return validated
 
 
-def _tested_runs(recordings: Sequence[Recording], seed: int) -> set[Recording]:
+def _tested_runs(recordings: Sequence[Recording], seed: int, group: Group) -> set[Recording]:
     """One fold of the runs of each attack, and of the benign runs. A lone run is for training.
 
     Runs of one topology and seed begin with the same frames, whatever their attacks. So folds are
     dealt to such networks, not to runs, and no network is on both sides.
     """
     deal, turn = divmod(seed, FOLDS)
-    networks: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    networks: dict[Hashable, set[str]] = defaultdict(set)
     for recording in recordings:
         if recording.network is not None:
-            networks[recording.attacks].add(recording.network)
+            networks[group(recording)].add(recording.network)
     tested: dict[str, bool] = {}
     for members in sorted(networks.values(), key=lambda keys: (len(keys), sorted(keys))):
         order = sorted(members, key=lambda network: digest(network, str(deal)))

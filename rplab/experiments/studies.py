@@ -24,12 +24,13 @@ from rplab.tables import write_table
 FORMAT = 1
 SUMMARY = "study.json"
 PREDICTIONS = "predictions.parquet"
-_NAMES = ("group", "run", "node", "network", "feature")
+_NAMES = ("group", "run", "node", "network", "feature", "task")
 """Columns of text, though it may look like numbers."""
 REPORTS = Registry[Callable[[Path], Report]](
     "study",
     {
         "evaluate": "rplab.experiments.evaluation.report:draw",
+        "benchmark": "rplab.experiments.benchmark.report:draw",
         "cil-eval": "rplab.experiments.cil.report:draw",
         "gnn-eval": "rplab.experiments.gnn.report:draw",
         "transfer-eval": "rplab.experiments.transfer.report:draw",

@@ -1,6 +1,7 @@
 """The control: one threshold on one feature for each attack."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,8 +20,13 @@ class StumpDetector(Detector):
     Each rule has the best F1 on its attack's training rows and the benign ones. An update chooses
     anew the rules of the attacks in its rows, or all rules if it brings only benign rows. The score
     rises with the distance past the threshold: it ranks rows, but is no probability.
+
+    An attack that no feature shows has a rule that flags half the benign rows, which spoils every
+    other attack's score. So a rule is dropped if its precision is below ``least_precision``.
     """
 
+    defaults: ClassVar[Mapping[str, float]] = {"least_precision": 0}
+    candidates = ({"least_precision": 0.5}, {"least_precision": 0.8})
     rules: NDArray[np.void]
     """One ``RULE`` for each attack."""
 
@@ -33,7 +39,10 @@ class StumpDetector(Detector):
         taught = labels if afresh or not new.y.any() else self.labels(new)
         for column in np.setdiff1d(taught, [0]):
             own = (labels == 0) | (labels == column)
-            rules[column - 1] = best_rule(x[own], labels[own] == column)
+            feature, threshold, slope = rule = best_rule(x[own], labels[own] == column)
+            hits = labels[own & (slope * (x[:, feature] - threshold) > 0)] == column
+            is_precise = hits.sum() >= self.options["least_precision"] * len(hits)
+            rules[column - 1] = rule if is_precise else _SILENT
         self.rules = rules
 
     def predict(self, samples: Samples) -> NDArray[Any]:

@@ -1,0 +1,1 @@
+"""The benchmark of continual learning: streams of tasks, methods, and their ranking."""

@@ -1,0 +1,61 @@
+"""Learning lessons one after another, and scoring every task after each.
+
+`benchmark` and `cil-eval --sequence` both run on this.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.data.samples import Samples
+from rplab.learn import metrics
+from rplab.learn.detectors.base import THRESHOLD, Detector
+
+CELLS = ("tn", "fp", "fn", "tp")
+
+
+class Exam:
+    """The rows on which each task is scored. Tasks may share rows, which are scored once."""
+
+    def __init__(self, samples: Samples, rows_by_task: Sequence[NDArray[np.int64]]) -> None:
+        self.rows = np.unique(np.concatenate(rows_by_task))
+        self.samples = samples.take(self.rows)
+        self._tasks = [np.searchsorted(self.rows, rows) for rows in rows_by_task]
+
+    def counts(self, score: NDArray[np.float64]) -> NDArray[np.int64]:
+        """Each task's `CELLS`, from a score for each of `rows`."""
+        truth, flagged = self.samples.y, score >= THRESHOLD
+        return np.stack([metrics.confusion(truth[t], flagged[t]).ravel() for t in self._tasks])
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one lesson cost, and how the model stood after it."""
+
+    times: dict[str, float]
+    score: NDArray[np.float64]
+    counts: NDArray[np.int64]
+
+
+def timed(learn: Callable[[Samples], object], samples: Samples) -> dict[str, float]:
+    """The time on the clock, and on the processor, which other jobs disturb less."""
+    clock, processor = time.perf_counter(), time.process_time()
+    learn(samples)
+    return {"seconds": time.perf_counter() - clock, "cpu_seconds": time.process_time() - processor}
+
+
+def teach(detector: Detector, lesson: Samples) -> dict[str, float]:
+    """Fit or update it, and return the times. An empty lesson changes nothing."""
+    learn = detector.update if detector.tasks else detector.fit
+    return timed(learn if len(lesson) else len, lesson)
+
+
+def follow(detector: Detector, lessons: Iterable[Samples], exam: Exam) -> Iterator[Step]:
+    """Teach a new detector each lesson in turn. The steps' counts are the task matrix."""
+    for lesson in lessons:
+        times = teach(detector, lesson)
+        score = detector.score(exam.samples)
+        yield Step(times, score, exam.counts(score))

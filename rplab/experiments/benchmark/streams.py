@@ -1,0 +1,192 @@
+"""A stream: rows divided into tasks, and each task's into training, validation and test rows."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.cache import digest
+from rplab.data import splits
+from rplab.data.recordings import Recording
+from rplab.data.samples import Samples
+from rplab.errors import RplabError, counted, listed
+from rplab.extract.classes import BENIGN, UNNAMED
+from rplab.learn.detectors.base import MAX_ATTACKS
+
+MAX_TASKS = 200
+"""The task matrix grows with the square of their number."""
+SHARED = -1
+"""The task of runs from a group without any attack. They serve all tasks."""
+
+Index = NDArray[np.int64]
+
+
+class Side(IntEnum):
+    """What a row is for. Validation rows are trained on too, once the tuning is over."""
+
+    TRAINING = 0
+    VALIDATION = 1
+    TEST = 2
+
+
+@dataclass(frozen=True)
+class Flow:
+    """How a stream without task boundaries arrives."""
+
+    batches: int
+    labelled: float
+    """The share of the rows whose labels a method gets."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stream:
+    """Make one with `Stream.of`."""
+
+    name: str
+    tasks: list[str]
+    samples: Samples
+    recordings: list[Recording]
+    """Their rows are those of `samples`, in order."""
+    task_of_recording: Index
+    side: NDArray[np.int8]
+    """Each row's `Side`."""
+    orders: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Orders of the tasks that `--order` can name."""
+    flow: Flow | None = None
+    notes: Sequence[str] = ()
+    """What the report says about the data."""
+
+    @classmethod
+    def of(
+        cls,
+        name: str,
+        groups: Mapping[str, Sequence[Recording]],
+        sides: Mapping[Recording, Side] | None = None,
+        seed: int = 0,
+        **details: Any,
+    ) -> Self:
+        """A task for each group that holds an attack. `details` are `orders`, `flow` and `notes`.
+
+        Without `sides`, the `seed` sets aside a third of each group's networks for testing, and a
+        third of the others for validation.
+        """
+        tasks = [task for task, own in groups.items() if any(one.attacks for one in own)]
+        if not 2 <= len(tasks) <= MAX_TASKS:
+            raise RplabError(
+                f"A stream needs from 2 to {MAX_TASKS} tasks with attacks, and {name} has "
+                f"{counted(len(tasks), 'task')}. Give a folder with a folder of runs or tables for "
+                "each task, or name a column of the manifest with --by."
+            )
+        recordings = [one for own in groups.values() for one in own]
+        numbers = [tasks.index(task) if task in tasks else SHARED for task in groups]
+        task_of_recording = np.repeat(numbers, [len(own) for own in groups.values()])
+        sizes = [len(one.samples) for one in recordings]
+        if sides is None:
+            side = _drawn_sides(recordings, task_of_recording, seed)
+        else:
+            side = np.repeat([sides[one] for one in recordings], sizes).astype(np.int8)
+        samples = Samples.concat([one.samples for one in recordings])
+        if len(samples.attacks) > MAX_ATTACKS:  # So many are the names of domains.
+            samples = replace(samples, kind=samples.y, kinds=(BENIGN, UNNAMED))
+        parts = np.split(np.arange(len(samples)), np.cumsum(sizes)[:-1])
+        recordings = [
+            replace(one, samples=samples.take(rows))
+            for one, rows in zip(recordings, parts, strict=True)
+        ]
+        stream = cls(name, tasks, samples, recordings, task_of_recording, side, **details)
+        stream._check()
+        return stream
+
+    @cached_property
+    def recording(self) -> Index:
+        """Each row's number in `recordings`."""
+        sizes = [len(one.samples) for one in self.recordings]
+        return np.repeat(np.arange(len(sizes)), sizes)
+
+    @cached_property
+    def task(self) -> Index:
+        """Each row's number in `tasks`, or `SHARED`."""
+        return self.task_of_recording[self.recording]
+
+    @cached_property
+    def checksum(self) -> str:
+        """Two streams with the same checksum give every method the same rows."""
+        samples = self.samples
+        arrays = samples.table, samples.rows, samples.kind, self.recording, self.task, self.side
+        names = repr([self.tasks, samples.features, samples.kinds, self.flow])
+        return digest(names, *(array.tobytes() for array in arrays))
+
+    @property
+    def can_validate(self) -> bool:
+        """Whether settings can be tuned: all tasks still train, and some have attacks to score."""
+        trainable = (self.samples.y[rows] for rows in self.training_rows(Side.VALIDATION))
+        scored = self.samples.y[self.side == Side.VALIDATION]
+        return bool(scored.any()) and all(y.any() and not y.all() for y in trainable)
+
+    def training_rows(self, scored: Side) -> list[Index]:
+        """Each task's rows to learn from, with an equal part of the shared ones."""
+        usable = self.side < scored
+        shared = np.array_split(np.flatnonzero(usable & (self.task == SHARED)), len(self.tasks))
+        return [
+            np.r_[np.flatnonzero(usable & (self.task == task)), part]
+            for task, part in enumerate(shared)
+        ]
+
+    def scored_rows(self, scored: Side) -> list[Index]:
+        """Each task's rows of this side, with all the shared ones."""
+        rows = np.flatnonzero(self.side == scored)
+        task = self.task[rows]
+        return [rows[(task == own) | (task == SHARED)] for own in range(len(self.tasks))]
+
+    def clock(self) -> Samples:
+        """The rows with one feature: the time since their run began, or else their place in it."""
+        column = np.zeros((len(self.samples.table), 1), np.float32)
+        for one in self.recordings:
+            time = one.samples.time
+            since = np.arange(len(time)) if np.isnan(time).any() else time - time.min()
+            column[one.samples.rows, 0] = since
+        return replace(self.samples, features=("clock",), table=column)
+
+    def census(self) -> list[dict[str, Any]]:
+        """A row for each task, on what it holds."""
+        rows = []
+        for number, name in [*enumerate(self.tasks), (SHARED, "all tasks")]:
+            row: dict[str, Any] = {"task": name}
+            for side in Side:
+                own = (self.task == number) & (self.side == side)
+                row[f"{side.name.lower()}_runs"] = len(np.unique(self.recording[own]))
+                row[f"{side.name.lower()}_rows"] = int(own.sum())
+                row[f"{side.name.lower()}_attack_rows"] = int(self.samples.y[own].sum())
+            rows += [row] if number in self.task_of_recording else []
+        return rows
+
+    def _check(self) -> None:
+        y, runs = self.samples.y, Counter(self.task_of_recording.tolist())
+        sides = zip(self.training_rows(Side.TEST), self.scored_rows(Side.TEST), strict=True)
+        for number, (trained, tested) in enumerate(sides):
+            task = self.tasks[number]
+            if not (y[trained].any() and y[tested].any()):
+                raise RplabError(
+                    f"The task '{task}' has {counted(runs[number], 'run')}, too few to have attack "
+                    "rows both for training and for testing. Give each task at least two runs with "
+                    "an attack, of different seeds."
+                )
+            if y[trained].all():
+                raise RplabError(f"The task '{task}' has no benign rows to learn from.")
+        for name, order in self.orders.items():
+            if sorted(order) != sorted(self.tasks):
+                raise RplabError(f"The order '{name}' isn't one of {listed(self.tasks, 8)}.")
+
+
+def _drawn_sides(recordings: Sequence[Recording], tasks: Index, seed: int) -> NDArray[np.int8]:
+    task_of = {(one.source, one.name): task for one, task in zip(recordings, tasks, strict=True)}
+    divide = partial(
+        splits.tested_rows, group=lambda one: (task_of[one.source, one.name], bool(one.attacks))
+    )
+    tested, validated = divide(recordings, seed), splits.validation_rows(recordings, seed, divide)
+    return np.select([tested, validated], [Side.TEST, Side.VALIDATION]).astype(np.int8)

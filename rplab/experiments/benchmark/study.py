@@ -1,0 +1,214 @@
+"""Running the benchmark: from a stream and methods to a folder of results."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rplab.data.loading import load_data
+from rplab.data.recordings import Data
+from rplab.errors import RplabError
+from rplab.experiments.benchmark.folders import folder_stream
+from rplab.experiments.benchmark.journal import Journal
+from rplab.experiments.benchmark.methods import Method, methods_of
+from rplab.experiments.benchmark.named import STREAMS, recipe_of
+from rplab.experiments.benchmark.orders import Order, orders_of, shuffled
+from rplab.experiments.benchmark.streams import Stream
+from rplab.experiments.benchmark.trials import (
+    Bench,
+    Row,
+    Tables,
+    Trial,
+    Tuning,
+    best_of,
+    candidates,
+)
+from rplab.experiments.studies import Study, StudyFolder, read_summary, save
+from rplab.extract.features import with_window
+from rplab.learn.detectors.base import DetectorSettings
+from rplab.outputs import holds
+from rplab.paths import Paths, as_paths
+from rplab.progress import Progress, quiet
+from rplab.registry import as_names
+
+FEATURES = "rpl"
+BUDGET = 3
+_TABLES = ("results", "matrix", "runs", "tuning")
+_FIRST_COLUMNS = ("model", "strategy", "order", "stored_rows", "final_f1", "forgetting")
+
+
+def benchmark(
+    data: Paths = (),
+    out: str | Path | None = None,
+    *,
+    stream: str | None = None,
+    by: Sequence[str] = (),
+    models: Any = None,
+    strategies: Sequence[str] | None = None,
+    memory: int | str | Sequence[int] | None = None,
+    orders: int | None = None,
+    order: str | Sequence[str | Sequence[str]] = (),
+    tune: int = BUDGET,
+    seed: int = 0,
+    features: Sequence[str] = FEATURES,
+    window: int = 1,
+    history: int | None = None,
+    keep: Sequence[str] = (),
+    drop: Sequence[str] = (),
+    binary: bool = False,
+    device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    force: bool = False,
+    progress: Progress = quiet,
+) -> StudyFolder:
+    """Rank continual learners on a stream of tasks, and return the folder of the results.
+
+    Args:
+        data: A folder with a folder of runs or tables for each task, such folders themselves, or
+            a campaign. Without any, a named stream is simulated.
+        out: The folder to write. If it holds a benchmark of the same stream and orders, the
+            methods join it, and those that are there aren't run again.
+        stream: ``attacks``, which is the default, ``domains``, ``variants`` or ``online``.
+        by: Make a task of each value of these columns of the manifest, or settings of the runs.
+        models: Names, estimators and modules, as in ``evaluate``.
+        strategies: Names, combinations such as ``replay+ewc``, or ``all``. The controls are always
+            run: ``joint`` and ``warm-start`` on each model, ``stump`` and the clock.
+        memory: The numbers of rows that a strategy may store. It is run with each.
+        orders: How many orders of the tasks; by default ten, or as many as ``order`` gives.
+        order: Orders to use in place of shuffles: names, or lists of all tasks.
+        tune: How many settings each method may try on validation runs. 1 is its defaults.
+        seed: Another one gives other runs of a named stream, or another split, and other orders.
+        features: Sets, groups and single columns, as in ``evaluate``.
+        window: The seconds in a window.
+        history: Let the models read each node's last so many windows.
+        keep: Columns of tables to use as features, though they seem to give the label away.
+        drop: Columns of tables to leave out.
+        binary: Learn one class for all attacks.
+    """
+    study = Study("benchmark", 1, jobs, scheduler, progress)
+    if tune < 1 or seed < 0:
+        raise RplabError("--tune must be at least 1, and --seed at least 0.")
+    if device != "auto":
+        study.device(device)
+    asked, controls = methods_of(models, strategies, memory)
+    settings = DetectorSettings(named=not binary, device=device).with_history(history)
+    reading = {"features": with_window(features, window), "keep": keep, "drop": drop}
+    tasks = _stream(study, as_paths(data), stream, as_names(by) or (), seed, reading)
+    chosen = orders_of(tasks, _listed_orders(tasks, order), orders, seed)
+    budget = tune if tasks.can_validate else 1
+    request = {
+        "stream": tasks.name,
+        "checksum": tasks.checksum,
+        "orders": [asdict(one) for one in chosen],
+        "tune": budget,
+        "seed": seed,
+        "detector": settings.changed(device="auto").model_dump(),
+    }
+    folder = study.folder(out, request)
+    journal = Journal(study, json.dumps(request))
+    with study.running(folder, request, force) as staged:
+        joins = not force and holds(folder, study.kind, request)
+        codes = read_summary(folder)["methods"] if joins else {}
+        methods = [one for one in asked if one.own_parts or codes.get(one.name) != one.code]
+        methods += [one for one in controls if one.name not in codes]
+        bench = Bench(tasks, settings, window)
+        new = _run(journal, bench, methods, chosen, budget, seed)
+        failures = {one.name: cause for one, cause in journal.failures.items()}
+        if asked and journal.failures.keys() >= set(asked):
+            raise RplabError(f"The method '{asked[0].name}' failed. {failures[asked[0].name]}")
+        codes |= {one.name: one.code for one in methods if one.name not in failures}
+        tables = _joined(folder if joins else None, new) | {"tasks": pd.DataFrame(tasks.census())}
+        summary = {"asked": request, "methods": codes, "failures": failures, "notes": tasks.notes}
+        summary |= {"features": reading["features"], "columns": len(tasks.samples.features)}
+        save(staged, summary | {"flow": tasks.flow and asdict(tasks.flow)}, tables)
+    journal.clear()
+    return folder
+
+
+def _stream(
+    study: Study,
+    paths: Sequence[Path],
+    name: str | None,
+    by: Sequence[str],
+    seed: int,
+    reading: Mapping[str, Any],
+) -> Stream:
+    def load(paths: Sequence[Path]) -> Data:
+        return load_data(paths, progress=study.progress, **reading)
+
+    if paths and name:
+        raise RplabError("Give data or --stream, and not both.")
+    if paths:
+        return folder_stream(paths, load(paths), by, seed)
+    if by:
+        raise RplabError("--by divides runs of your own into tasks. Name their folder too.")
+    where = {"jobs": study.jobs, "scheduler": study.scheduler}
+    return recipe_of(name or STREAMS[0], seed).stream(load, study.progress, **where)
+
+
+def _listed_orders(
+    stream: Stream, order: str | Sequence[str | Sequence[str]]
+) -> Sequence[str | Sequence[str]]:
+    """One order may be given by itself, as a text or as a list of tasks."""
+    if isinstance(order, str):
+        return [order]
+    is_one = len(order) > 1 and any(isinstance(one, str) and one in stream.tasks for one in order)
+    return [[str(task) for task in order]] if is_one else order
+
+
+def _run(
+    journal: Journal,
+    bench: Bench,
+    methods: Sequence[Method],
+    orders: Sequence[Order],
+    budget: int,
+    seed: int,
+) -> Tables:
+    """Tune the methods, take each through every order, and return the rows of each table."""
+    tables: Tables = {name: [] for name in _TABLES}
+    tunable = [one for one in methods if budget > 1 and candidates(one)]
+    tunings = [Tuning(one, shuffled(bench.stream, seed, "tuning"), budget) for one in tunable]
+    options = {}
+    for tuning, result in journal.run("Tuning", bench.tune, tunings):
+        best = best_of(result["tuning"])
+        options[tuning.method] = best["options"]
+        for row in result["tuning"]:
+            changes = ", ".join(f"{name} = {value:g}" for name, value in row["options"].items())
+            own = {"options": changes or "the defaults", "chosen": int(row is best)}
+            tables["tuning"].append(_whose(tuning.method) | row | own)
+    trials = [
+        Trial(one, order, number, options.get(one, {}))
+        for one in methods
+        if one not in journal.failures
+        for number, order in enumerate(orders)
+    ]
+    for trial, result in journal.run("Training", bench.run, trials):
+        whose = _whose(trial.method) | {"order": trial.number}
+        result["results"][0]["order_name"] = trial.order.name
+        for name, rows in result.items():
+            tables[name] += [whose | row for row in rows]
+    failed = {one.name for one in journal.failures}
+    return tables | {"tuning": [row for row in tables["tuning"] if row["method"] not in failed]}
+
+
+def _whose(method: Method) -> Row:
+    return {**asdict(method), "method": method.name}
+
+
+def _joined(saved: StudyFolder | None, new: Tables) -> dict[str, pd.DataFrame]:
+    """The new rows, after the saved ones of other methods."""
+    replaced, tables = {row["method"] for row in new["results"]}, {}
+    for name, rows in new.items():
+        parts = [pd.DataFrame(rows)] if rows else []
+        if saved and (saved / f"{name}.csv").is_file():
+            old = saved.table(name)
+            parts.insert(0, old[~old.method.isin(replaced)])
+        if parts := [part.astype({"memory": "Int64"}) for part in parts if len(part)]:
+            table = pd.concat(parts)
+            first = [column for column in _FIRST_COLUMNS if column in table]
+            tables[name] = table[[*first, *table.columns.drop(first)]]
+    return tables
