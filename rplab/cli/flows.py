@@ -31,11 +31,9 @@ def flows(out: Path, **options: Any) -> None:
         ("File", "Layout", "Rows", "Empty rows dropped"),
         ((f.name, f.layout, f"{f.rows:,}", f"{f.empty_rows:,}") for f in found.files),
     )
-    counts = found.columns["attack"].values.fill_null("unlabelled").value_counts()
-    classes = Counter({row["values"]: row["counts"] for row in counts.to_pylist()})
-    say("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in classes.most_common()))
+    say("Classes: " + ", ".join(f"{name} {rows:,}" for name, rows in found.classes.items()))
     for repair, cells in sum((Counter(f.repairs) for f in found.files), Counter[str]()).items():
         say(f"Repaired: {repair}: {cells:,}")
     for layout in dict.fromkeys(f.layout for f in found.files if f.rows and not f.has_addresses):
         say(f"The {layout} rows have no addresses, so they can't make a graph.")
-    say(f"Wrote {counted(classes.total(), 'flow')} to {out}")
+    say(f"Wrote {counted(sum(found.classes.values()), 'flow')} to {out}")

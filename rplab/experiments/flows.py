@@ -1,15 +1,26 @@
 """Converts flow files of any known layout into one table."""
 
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import IO, TYPE_CHECKING
 
+import numpy as np
+import pyarrow as pa
+from pyarrow import compute
+
+from rplab.display import Displayed
 from rplab.errors import RplabError
 from rplab.extract.finder import TABLES, find_sources
 from rplab.extract.flows import reader
 from rplab.extract.flows.classes import Attempted
 from rplab.extract.flows.files import flow_tables
 from rplab.extract.flows.layouts import find_flow_header
-from rplab.extract.flows.table import Flows
+from rplab.extract.flows.table import Block, FlowFile, Kinds, as_arrow, joined
+from rplab.extract.tables.cells import is_numeric
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
@@ -17,7 +28,24 @@ from rplab.tables import table_writer
 if TYPE_CHECKING:
     import pandas as pd
 
-_ROWS_AT_ONCE = 1 << 18
+_ROWS_AT_ONCE = 1 << 15
+
+
+@dataclass(frozen=True)
+class Conversion(Displayed):
+    """What `flows` wrote."""
+
+    out: Path
+    files: tuple[FlowFile, ...]
+    classes: dict[str, int]
+    """How many flows each class has, the largest first."""
+    notes: tuple[str, ...]
+    """What the folders hold besides."""
+
+    @cached_property
+    def table(self) -> "pd.DataFrame":
+        """The flows, read back from `out`."""
+        return read_flows(self.out, own=True, attempted="attack")
 
 
 def convert_flows(
@@ -28,19 +56,38 @@ def convert_flows(
     attempted: Attempted = "benign",
     force: bool = False,
     progress: Progress = quiet,
-) -> Flows:
-    """Write one row for each non-empty input row, duplicates included, and return what was read.
+) -> Conversion:
+    """Write one row for each non-empty input row, duplicates included, in bounded memory.
 
     The common schema comes first and then, with `own`, the files' own columns. `out` is CSV or
     Parquet by its extension.
     """
-    _refuse_input(as_paths(paths), Path(out))
-    with table_writer(Path(out), force) as append:
-        flows = reader.read_flows(paths, own, attempted, progress, leave_out=Path(out))
-        table = flows.to_arrow()
-        for start in range(0, len(table), _ROWS_AT_ONCE):
-            append(table.slice(start, _ROWS_AT_ONCE))
-    return flows
+    _refuse_input(as_paths(paths), out := Path(out))
+    flows, kinds, classes = reader.FlowReader(paths, own, attempted), Kinds(), Counter[str]()
+    # The last row may bring a column, or change its type. So the rows wait on disk until then.
+    with table_writer(out, force) as append, tempfile.TemporaryFile(dir=out.parent) as waiting:
+        for block in flows.blocks(progress, leave_out=out):
+            kinds.widen(block)
+            for row in compute.value_counts(block["attack"]).to_pylist():
+                classes[row["values"] or "unlabelled"] += row["counts"]
+            with pa.ipc.new_stream(waiting, (batch := pa.record_batch(block)).schema) as stream:
+                stream.write_batch(batch)
+        for blocks in _read_back(waiting):
+            append(as_arrow(joined(blocks, kinds)))
+    return Conversion(out, tuple(flows.files), dict(classes.most_common()), tuple(flows.notes))
+
+
+def _read_back(file: IO[bytes]) -> Iterator[list[Block]]:
+    """The blocks that were written, enough of them at a time for a row group of Parquet."""
+    end, blocks = file.tell(), list[Block]()
+    file.seek(0)
+    while file.tell() < end:
+        [batch] = pa.ipc.open_stream(file)
+        columns = (np.asarray(cells) if is_numeric(cells) else cells for cells in batch.columns)
+        blocks.append(dict(zip(batch.schema.names, columns, strict=True)))
+        if sum(len(block["layout"]) for block in blocks) >= _ROWS_AT_ONCE or file.tell() == end:
+            yield blocks
+            blocks = []
 
 
 def read_flows(

@@ -81,11 +81,11 @@ def _start_times(columns: Columns) -> Numbers:
     text = columns.text("timestamp")
     try:
         text[:1].cast(pa.timestamp("us"))  # A cast is slow to fail on a whole column.
-        seconds = text.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / _MICROSECONDS
+        seconds = np.asarray(text.cast(pa.timestamp("us")).cast(pa.int64())) / _MICROSECONDS
     except pa.ArrowInvalid:
         codes, spellings = distinct(text)
         seconds = _spelled_times(spellings)[codes]
-        if (unreadable := np.isnan(seconds) & text.is_valid().to_numpy()).any():
+        if (unreadable := np.isnan(seconds) & np.asarray(text.is_valid())).any():
             row = int(unreadable.argmax())
             raise columns.refusal("timestamp", row, "which is not a date and time.") from None
     if columns.find("sourceip") is None:

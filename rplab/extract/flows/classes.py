@@ -37,4 +37,4 @@ def read_classes(columns: Columns, layout: Layout, attempted: Attempted) -> dict
         codes = np.select([flag == 0, (flag == 1) & (label != 1)], [benign, unnamed], codes)
         label = np.where(flagged, flag, label)
     attack = pa.array([name or None for name in names], pa.string()).take(codes)
-    return {"label": label, "attack": pa.chunked_array([attack])}
+    return {"label": label, "attack": attack}

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,21 +16,21 @@ from rplab.extract.tables.names import plain_name
 from rplab.extract.tables.reader import Table
 
 Numbers = NDArray[np.float64]
-#: A column on its way into a table: floats with NaN for what is missing, or text with nulls.
-Cells = Numbers | pa.ChunkedArray
+#: A column on its way into a table: integers, floats with NaN for what is missing, or text.
+Cells: TypeAlias = NDArray[np.int64] | Numbers | pa.Array
 
 _PLACEHOLDERS = ("", "-", "'-", "nan", "na", "n/a", "#n/a", "null")
 _BLANKS = pa.array(_PLACEHOLDERS)
 _NO_TEXT = pa.scalar(None, pa.string())
 _EMPTY = pa.scalar("")
-_NO_CELLS = pa.chunked_array([], pa.string())
+_NO_CELLS = pa.array([], pa.string())
 _GLANCE = 4096
 _MAY_BE_HEX = {"sport", "dsport"}
 _REGROUPED = re.compile(r"-?\d{1,3}(\.\d{3}){2,}")
 
 
 class Columns:
-    """The cells of a `Table`, looked up by key: a column's `plain_name`, such as `flowbytess`."""
+    """One block of a `Table`'s rows, by key: a column's `plain_name`, such as `flowbytess`."""
 
     def __init__(self, source: Table) -> None:
         self.source = source
@@ -36,22 +38,25 @@ class Columns:
         for name in source.columns:
             self.names.setdefault(plain_name(name), name)
         self.repairs: Counter[str] = Counter()
-        self._cells: dict[str, pa.ChunkedArray] = {}
-        self._rows = 0
-        self._texts: dict[str, pa.ChunkedArray] = {}
+        self.rows_before = self._rows = 0
+        self._cells: dict[str, pa.Array] = {}
+        self._is_text = dict.fromkeys(_MAY_BE_HEX, False)
+        self._texts: dict[str, pa.Array] = {}
         self._numbers: dict[str, Numbers] = {}
 
-    def load(self) -> None:
-        """Parse the columns that have been asked for so far.
+    def blocks(self) -> Iterator[int]:
+        """Hold each block in turn, of the columns that have been asked for, and yield its length.
 
-        Until then every column is empty. So a conversion runs twice: to say what it needs, and on
-        the data.
+        Until then every column is empty. So a conversion runs once to say what it needs, and then
+        on each block.
         """
         keys = [key for key in self.names if key in self._texts or key in self._numbers]
         text = [self.names[key] for key in keys if key in self._texts or key in _MAY_BE_HEX]
-        table = self.source.read([self.names[key] for key in keys], text)
-        self._cells, self._rows = dict(zip(keys, table.columns, strict=True)), len(table)
-        self._texts, self._numbers = {}, {}
+        for block in self.source.batches([self.names[key] for key in keys], text):
+            self._cells, self._rows = {key: block[self.names[key]] for key in keys}, len(block)
+            self._texts, self._numbers = {}, {}
+            yield self._rows
+            self.rows_before += self._rows
 
     def __len__(self) -> int:
         return self._rows
@@ -65,11 +70,11 @@ class Columns:
         if cells := int(np.count_nonzero(affected)):
             self.repairs[repair] += cells
 
-    def text(self, *keys: str) -> pa.ChunkedArray:
+    def text(self, *keys: str) -> pa.Array:
         """Return a column as trimmed text, null where blank or where the file lacks it."""
         key = self.find(*keys)
         if key is None:
-            return pa.chunked_array([pa.nulls(len(self), pa.string())])
+            return pa.nulls(len(self), pa.string())
         if key not in self._texts:
             cells = self._column(key).cast(pa.string())
             if compute.any(blank := compute.equal(cells, _EMPTY)).as_py():
@@ -104,34 +109,40 @@ class Columns:
         self.count("impossible ports or protocols made missing", impossible)
         return np.where(impossible, np.nan, values)
 
-    def holds_text(self, key: str) -> bool:
-        """Tell whether a column of unknown meaning is text: its first filled cells mostly are."""
-        if not len(self) or is_numeric(self._column(key)):
+    def as_it_is(self, key: str) -> Cells:
+        """Return a column of unknown meaning: as text if its first filled cells mostly are."""
+        if key not in self._is_text and (is_text := self._holds_text(key)) is not None:
+            self._is_text[key] = is_text
+        if self._is_text.get(key):
+            return self.text(key)
+        cells = self._column(key)
+        is_whole = cells.type == pa.int64() and not cells.null_count
+        return np.asarray(cells) if is_whole else self.numbers(key)
+
+    def _holds_text(self, key: str) -> bool | None:
+        """None if no cell is filled."""
+        if (cells := self._column(key)).null_count == len(cells):
+            return None
+        if is_numeric(cells):
             return False
-        column = self.text(key)
-        for start in range(0, len(column), _GLANCE):
-            cells = column[start : start + _GLANCE].drop_null()
-            cells = cells.filter(compute.invert(compute.is_in(compute.utf8_lower(cells), _BLANKS)))
-            if len(cells):
-                return bool(np.isnan(self.source.numbers(cells)).mean() > 0.5)
-        return False
+        cells = cells.filter(compute.invert(compute.is_in(compute.utf8_lower(cells), _BLANKS)))
+        words = np.isnan(self.source.numbers(cells[:_GLANCE]))
+        return bool(words.mean() > 0.5) if len(cells) else None
 
     def refusal(self, key: str, row: int, problem: str) -> RplabError:
         """Describe a cell that can't be read."""
         cell = str(self._column(key)[row].cast(pa.string())).strip()[:60]
         return RplabError(
-            f"{self.source.name}, data row {row + 1}: {self.names[key].strip()!r} holds {cell!r}, "
-            f"{problem}"
+            f"{self.source.name}, data row {self.rows_before + row + 1}: "
+            f"{self.names[key].strip()!r} holds {cell!r}, {problem}"
         )
 
-    def _column(self, key: str) -> pa.ChunkedArray:
+    def _column(self, key: str) -> pa.Array:
         return self._cells[key] if self._cells else _NO_CELLS
 
     def _parse(self, key: str) -> Numbers:
         if is_numeric(cells := self._column(key)):
-            values = np.asarray(cells.to_numpy(), dtype=np.float64)
-            self._cells[key] = pa.chunked_array([values])  # Frees the parsed pieces.
-            return values
+            return np.asarray(cells, dtype=np.float64)
         values = self.source.numbers(self.text(key))
         return self._explain_gaps(key, values.copy()) if np.isnan(values).any() else values
 

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -17,6 +16,9 @@ from rplab.extract.flows.schema import SCHEMA
 
 if TYPE_CHECKING:
     import pandas as pd
+
+Block = dict[str, Cells]
+"""Consecutive rows of one file. It lacks the columns that its layout doesn't have."""
 
 _LARGEST_EXACT_INTEGER = 2**53
 
@@ -64,45 +66,75 @@ class Flows(Displayed):
 
         return pd.DataFrame({name: array(*c) for name, c in self.columns.items()}, copy=False)
 
-    def to_arrow(self) -> pa.Table:
-        """The same without loading pandas, but with the note that gives it the types back."""
-        arrays, types = {}, []
-        for name, (kind, values, missing) in self.columns.items():
-            is_text = kind == "string"
-            arrays[name] = values if is_text else pa.array(values, mask=missing, from_pandas=True)
-            plain = "unicode" if is_text else kind.lower()
-            types.append({"name": name, "numpy_type": kind, "pandas_type": plain, "metadata": None})
-        note = json.dumps({"index_columns": [], "columns": types})
-        return pa.table(arrays, metadata={"pandas": note})
+
+class Kinds(dict[str, str]):
+    """The pandas type of each column of the blocks so far.
+
+    One of the files' own is text if it is in any file, and else integers if all its values are.
+    """
+
+    def __init__(self) -> None:
+        super().__init__({name: kind for name, (kind, _) in SCHEMA.items()})
+
+    def widen(self, block: Block) -> None:
+        """Take in one more block."""
+        for name, cells in block.items():
+            if name in SCHEMA:
+                continue
+            if not isinstance(cells, np.ndarray):
+                self[name] = "string"
+            elif self.setdefault(name, "Int64") == "Int64" and not _are_whole(cells):
+                self[name] = "float64"
 
 
-def joined(tables: list[dict[str, Cells]]) -> dict[str, Column]:
-    """Put the files' rows below each other. `tables` is emptied as it goes, to save memory."""
-    tables = [table for table in tables if len(table["layout"])]
-    sizes = [len(table["layout"]) for table in tables]
-    columns = {}
-    for name in dict.fromkeys(chain(SCHEMA, *tables)):
+def joined(blocks: list[Block], kinds: Kinds | None = None) -> dict[str, Column]:
+    """Put the blocks' rows below each other. They are emptied as it goes, to save memory."""
+    if kinds is None:
+        kinds = Kinds()
+        for block in blocks:
+            kinds.widen(block)
+    sizes, columns = [len(block["layout"]) for block in blocks], {}
+    for name, kind in kinds.items():
         parts = [
-            table.pop(name) if name in table else np.full(size, np.nan)
-            for table, size in zip(tables, sizes, strict=True)
+            block.pop(name) if name in block else np.full(size, np.nan)
+            for block, size in zip(blocks, sizes, strict=True)
         ]
-        columns[name] = _column(parts, SCHEMA[name][0] if name in SCHEMA else None)
+        columns[name] = _column(parts, kind)
     return columns
 
 
-def _column(parts: list[Cells], kind: str | None) -> Column:
-    """Without a `kind`, it is text if it is in any file, and else integers if all values are."""
-    if kind == "string" or any(isinstance(part, pa.ChunkedArray) for part in parts):
-        chunks = chain.from_iterable(
-            [pa.array(part, from_pandas=True)] if isinstance(part, np.ndarray) else part.chunks
-            for part in parts
-        )
-        return Column("string", pa.chunked_array(c.cast(pa.large_string()) for c in chunks))
-    values = np.concatenate(parts) if len(parts) > 1 else np.require(parts[0], requirements="W")
+def as_arrow(columns: Mapping[str, Column]) -> pa.Table:
+    """A table for writing, made without pandas, but with the note that gives it the types back."""
+    arrays, types = {}, []
+    for name, (kind, values, missing) in columns.items():
+        is_text = kind == "string"
+        mask = missing if missing is not None and missing.any() else None
+        arrays[name] = values if is_text else pa.array(values, mask=mask, from_pandas=True)
+        plain = "unicode" if is_text else kind.lower()
+        types.append({"name": name, "numpy_type": kind, "pandas_type": plain, "metadata": None})
+    note = json.dumps({"index_columns": [], "columns": types})
+    return pa.table(arrays, metadata={"pandas": note})
+
+
+def _are_whole(values: NDArray[Any]) -> bool:
+    if values.dtype.kind == "i":
+        return True
+    whole = (np.rint(values) == values) & (np.abs(values) <= _LARGEST_EXACT_INTEGER)
+    return bool((whole | np.isnan(values)).all())
+
+
+def _column(parts: list[Cells], kind: str) -> Column:
+    if kind == "string":
+        chunks = (pa.array(p, from_pandas=True) if isinstance(p, np.ndarray) else p for p in parts)
+        return Column(kind, pa.chunked_array(chunk.cast(pa.large_string()) for chunk in chunks))
     if kind == "float64":
-        return Column(kind, values)
-    whole, missing = np.rint(values), ~(np.abs(values) <= _LARGEST_EXACT_INTEGER)
-    if kind is None and not (((whole == values) & ~missing) | np.isnan(values)).all():
-        return Column("float64", values)
-    whole[missing], kind = 0, kind or "Int64"
-    return Column(kind, whole.astype(kind.lower()), missing)
+        return Column(kind, np.concatenate(parts, dtype=kind))
+    ends = np.cumsum([len(part) for part in parts])
+    values, missing = np.empty(ends[-1], kind.lower()), np.zeros(ends[-1], bool)
+    for part, end in zip(parts, ends, strict=True):
+        rows, whole = slice(end - len(part), end), part
+        if part.dtype.kind == "f":
+            missing[rows] = ~(np.abs(part) <= _LARGEST_EXACT_INTEGER)
+            whole = np.where(missing[rows], 0, np.rint(part))
+        values[rows] = whole
+    return Column(kind, values, missing)

@@ -356,3 +356,24 @@ def test_real_files(shared, folder, layout, rows, attacks):
 def test_the_real_damaged_file_is_refused(shared):
     with pytest.raises(RplabError, match="spreadsheet"):
         read_flows(shared / "flows" / "damaged")
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_the_last_block_may_change_a_columns_type(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("rplab.extract.tables.reader.BLOCK_BYTES", 500)
+    monkeypatch.setattr("rplab.experiments.flows._ROWS_AT_ONCE", 16)
+    early = {"whole": 3, "halves": 3, "gaps": 3, "note": "", "FLOW_DURATION_MILLISECONDS": -1}
+    late = {"whole": 4, "halves": 0.5, "gaps": "", "note": "odd"}
+    path = tmp_path / "in.csv"
+    path.write_text(text([*NETFLOW, *late], NETFLOW, *[early] * 49, late))
+    done = convert_flows(path, tmp_path / name)
+    for table in (done.table, read_flows(path, own=True).table):
+        assert [*map(str, table[[*late]].dtypes)] == ["Int64", "float64", "Int64", "string"]
+        assert table[[*late]].iloc[-1].dropna().tolist() == [4, 0.5, "odd"]
+        assert table[[*late]].count().tolist() == [50, 50, 49, 1]
+    assert done.classes == {"dos": 50}
+    assert done.files[0].repairs["negative durations or counts set to 0"] == 49
+    path.write_text(text([*NETFLOW, *late], NETFLOW, *[early] * 49, {"whole": "many"}))
+    with pytest.raises(RplabError, match="data row 50: 'whole' holds 'many'"):
+        convert_flows(path, tmp_path / "refused.csv")
+    assert sorted(tmp_path.iterdir()) == [path, tmp_path / name]
