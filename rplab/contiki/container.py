@@ -16,19 +16,21 @@ from rplab.contiki.csc import SimulationFile
 from rplab.contiki.launch import LIFELINE, Running
 from rplab.errors import RplabError, missing_extra
 
-OFFICIAL_IMAGE = "contiker/contiki-ng"
 OFFICIAL_MOUNT = "/home/user/contiki-ng"
 
 
-def require_image(image: str) -> str:
-    """Return the image's ID, or say why Docker can't run it. Nothing is pulled."""
+def require_image(images: Sequence[str]) -> tuple[str, str]:
+    """Return the name and ID of the first of these that Docker has. Nothing is pulled."""
     with _client() as client:
         from docker.errors import ImageNotFound
 
-        try:
-            return str(client.images.get(image).id)
-        except ImageNotFound:
-            raise RplabError(f"Docker has no image {image}: run 'docker pull {image}'") from None
+        for image in images:
+            with suppress(ImageNotFound):
+                return image, str(client.images.get(image).id)
+    raise RplabError(
+        f"Docker has no image for this checkout: run 'docker pull {images[0]}', "
+        "or name another with --image"
+    )
 
 
 def mounts_for(checkout: Path, template: SimulationFile, work: Path) -> list[dict[str, Any]]:

@@ -13,6 +13,7 @@ from pydantic import Field, field_validator
 from rplab.cache import cache_folder, digest, source_digest
 from rplab.contiki import container, firmware, local
 from rplab.contiki.csc import SimulationFile, read_csc
+from rplab.contiki.images import images_for
 from rplab.contiki.installation import COOJA_JAR, EXAMPLE, Installation, find_installation
 from rplab.contiki.launch import Running
 from rplab.contiki.layout import layout_of
@@ -74,7 +75,7 @@ class CoojaEngine(Engine):
         with tempfile.TemporaryDirectory(prefix="rplab-cooja-") as name, building:
             work = Path(name).resolve()
             command = installation.command_for(prepare(work, scenario, template, self.csc is None))
-            watch = Watch(inspection, building.release, advance)
+            watch = Watch(inspection, building.release, advance, self._java_remedy(installation))
             with self._launch(command, installation, work) as running:
                 watch.follow(running, self.time_limit or default_time_limit(scenario))
             for result in RESULTS.values():
@@ -131,6 +132,10 @@ class CoojaEngine(Engine):
         local.require_program(installation.command)
         return "local"
 
+    def _java_remedy(self, installation: Installation) -> str:
+        """What to do if Cooja is started by another Java than its own."""
+        return f"put {installation.java} first on PATH, or name it in RPLAB_COOJA_COMMAND"
+
     def _launch(
         self, command: list[str], installation: Installation, work: Path
     ) -> AbstractContextManager[Running]:
@@ -146,13 +151,23 @@ class DockerEngine(CoojaEngine):
     """Replaces the official image."""
 
     def _host(self, installation: Installation) -> str:
-        return container.require_image(self.image or container.OFFICIAL_IMAGE)
+        _, image_id = self._image(installation)
+        return image_id
+
+    def _image(self, installation: Installation) -> tuple[str, str]:
+        choices = [self.image] if self.image else images_for(installation.checkout)
+        return container.require_image(choices)
+
+    def _java_remedy(self, installation: Installation) -> str:
+        suited = images_for(installation.checkout)[0]
+        return f"it needs an image with {installation.java}: the checkout's own is {suited}"
 
     def _launch(
         self, command: list[str], installation: Installation, work: Path
     ) -> AbstractContextManager[Running]:
         mounts = container.mounts_for(installation.checkout, self._template(installation), work)
-        return container.launch(command, self.image or container.OFFICIAL_IMAGE, mounts, work)
+        image, _ = self._image(installation)
+        return container.launch(command, image, mounts, work)
 
 
 def default_time_limit(scenario: Scenario) -> float:

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,8 @@ EXAMPLE = Path("examples/rpl-udp/rpl-udp-cooja.csc")
 
 # Cooja loads firmware through Java's foreign function interface, a preview feature in Java 21.
 JAVA = ("java", "-Xmx2g", "--enable-preview", "--enable-native-access=ALL-UNNAMED")
+_MAIN_CLASS = "org/contikios/cooja/Main.class"
+_CLASS_VERSION, _VERSION_OF_JAVA_0 = slice(6, 8), 44
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,16 @@ class Installation:
 
     checkout: Path
     command: tuple[str, ...]
+
+    @property
+    def java(self) -> str:
+        """The Java that built Cooja, in words."""
+        try:
+            with zipfile.ZipFile(self.checkout / COOJA_JAR) as jar:
+                version = int.from_bytes(jar.read(_MAIN_CLASS)[_CLASS_VERSION])
+        except (OSError, KeyError, zipfile.BadZipFile):
+            return "the Java that built Cooja"
+        return f"Java {version - _VERSION_OF_JAVA_0}"
 
     def command_for(self, csc: Path) -> list[str]:
         """Return the command that runs `csc` headless, with Cooja's logs beside it."""

@@ -9,10 +9,15 @@ _REPORT = re.compile(r"rplab: (\{.*\})\s*$")
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LOG_PREFIX = re.compile(r"^(ERROR|WARN|INFO) +\[[^]]*\] \[[^]]*\] - ")
 _CAUSE = re.compile(
-    r"^ERROR |^Error\b|^Exception in thread|^Caused by|^\s*([a-z]+\.)+\w+(Exception|Error)\b"
+    r"^ERROR |^Error\b|Exception in thread|^Caused by|^\s*([a-z]+\.)+\w+(Exception|Error)\b"
     r"|\berror:|undefined reference|\*\*\* |^# +SIG[A-Z]+"
 )
 _NOISE = re.compile(r"^\s*(at |\.\.\. \d+ |$)|TEST .* FAILED|Failed tests:|% completed")
+_UNCAUGHT = re.compile(r'Exception in thread "([^"]*)"')
+_WRONG_JAVA = re.compile(
+    r"UnsupportedClassVersionError|Unrecognized option: --enable-"
+    r"|(NoSuchMethodError|NoSuchFieldError|NoClassDefFoundError)\b.*java.lang.foreign"
+)
 _MAX_CAUSES = 3
 _MAX_LENGTH = 300
 
@@ -31,6 +36,17 @@ def report_in(line: str) -> dict[str, Any] | None:
     """Return the script's report, if this line is one."""
     match = _REPORT.search(line)
     return json.loads(match[1]) if match else None
+
+
+def dead_thread_in(line: str) -> str | None:
+    """Return the name of a Java thread, if this line says that an exception has ended it."""
+    match = _UNCAUGHT.search(line)
+    return match[1] if match else None
+
+
+def is_wrong_java(lines: Iterable[str]) -> bool:
+    """Whether Cooja failed because another Java built it than the one that runs it."""
+    return any(map(_WRONG_JAVA.search, lines))
 
 
 def cause_in(lines: Iterable[str]) -> str:

@@ -7,8 +7,11 @@ from typing import Any, NoReturn
 
 from rplab.contiki.firmware import Inspection
 from rplab.contiki.launch import Running
-from rplab.contiki.output import cause_in, lines_of, report_in
+from rplab.contiki.output import cause_in, dead_thread_in, is_wrong_java, lines_of, report_in
 from rplab.errors import RplabError
+
+LAST_WORDS_SECONDS = 0.5
+"""How long Java gets to print why Cooja's main thread died. The others would keep it running."""
 
 
 class Watch:
@@ -19,6 +22,7 @@ class Watch:
         inspection: Inspection,
         on_start: Callable[[], None],
         on_progress: Callable[[float], None],
+        java_remedy: str,
     ) -> None:
         self.versions: dict[str, str] = {}
         self.totals: dict[str, Any] = {}
@@ -26,6 +30,7 @@ class Watch:
         self._inspection = inspection
         self._on_start = on_start
         self._on_progress = on_progress
+        self._java_remedy = java_remedy
         self._lines: list[str] = []
         self._reached = 0.0
 
@@ -42,26 +47,33 @@ class Watch:
             overdue.set()
             running.kill()
 
-        timer = threading.Timer(min(time_limit, threading.TIMEOUT_MAX), give_up)
-        timer.daemon = True
-        timer.start()
+        timers, dead_threads = [_after(time_limit, give_up)], set()
         try:
             for line in lines_of(running.output):
                 if report := report_in(line):
                     self._take(report)
-                else:
-                    self._lines.append(line)
+                    continue
+                self._lines.append(line)
+                if thread := dead_thread_in(line):
+                    dead_threads.add(thread)
+                    if thread == "main":
+                        timers.append(_after(LAST_WORDS_SECONDS, running.kill))
             status = running.exit_status()
         finally:
-            timer.cancel()
+            for timer in timers:
+                timer.cancel()
 
         if self.totals:
             self._inspection.finish()
-        elif overdue.is_set():
+        elif overdue.is_set() and not dead_threads:
             self._fail(
                 f"Cooja was stopped at its time limit of {time_limit:g} s, having simulated "
                 f"{self._reached:.0f} s: raise the limit with --time-limit"
             )
+        elif is_wrong_java(self._lines):
+            self._fail(f"Cooja has the wrong Java: {self._java_remedy}. {cause_in(self._lines)}")
+        elif dead_threads:
+            self._fail(f"Cooja failed: {cause_in(self._lines)}")
         else:
             how = {None: "failed", 0: "stopped early"}.get(status, f"failed with status {status}")
             self._fail(f"Cooja {how}: {cause_in(self._lines)}")
@@ -91,3 +103,10 @@ class Watch:
         with tempfile.NamedTemporaryFile(prefix="rplab-cooja-", suffix=".log", delete=False) as log:
             log.write(self.log.encode())
         raise RplabError(f"{message} (its whole log is in {log.name})")
+
+
+def _after(seconds: float, action: Callable[[], None]) -> threading.Timer:
+    timer = threading.Timer(min(seconds, threading.TIMEOUT_MAX), action)
+    timer.daemon = True
+    timer.start()
+    return timer

@@ -1,7 +1,9 @@
 """The Docker launcher, with a stand-in for the client. test_real_cooja.py runs a real container."""
 
+import hashlib
 import os
 import socket
+import subprocess
 import sys
 from unittest.mock import MagicMock
 
@@ -10,6 +12,7 @@ import pytest
 from rplab.contiki.container import mounts_for
 from rplab.contiki.csc import read_csc
 from rplab.contiki.engine import DockerEngine
+from rplab.contiki.images import images_for
 from rplab.errors import RplabError
 
 docker = pytest.importorskip("docker")
@@ -71,6 +74,48 @@ def test_a_missing_image_is_not_pulled(client, scenario):
     with pytest.raises(RplabError, match="docker pull mine:1"):
         DockerEngine(image="mine:1").check(scenario)
     client.images.pull.assert_not_called()
+
+
+@pytest.fixture
+def recipe(checkout):
+    folder = checkout / "tools/docker"
+    (folder / "files").mkdir(parents=True)
+    for name, mode in (("Dockerfile", 0o644), ("files/start", 0o755), ("a.sh", 0o755)):
+        (folder / name).write_text(name * 100)
+        (folder / name).chmod(mode)
+    for path in (folder, folder / "files"):
+        path.chmod(0o755)
+    return folder
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU tar")
+def test_the_tag_is_the_published_one_under_any_umask(checkout, recipe):
+    options = ["--sort=name", "--numeric-owner", "--owner=0", "--group=0", "--mtime=2022-07-31 UTC"]
+    archive = subprocess.check_output(["tar", "-c", *options, "."], cwd=recipe)
+    for path in (recipe, *recipe.rglob("*")):
+        path.chmod(path.stat().st_mode | 0o020)
+    assert images_for(checkout)[0] == f"contiker/contiki-ng:{hashlib.sha256(archive).hexdigest()}"
+
+
+def test_the_checkouts_own_image_is_preferred_and_advised(client, checkout, recipe, scenario, out):
+    own, newest = images_for(checkout)
+    container = client.containers.create.return_value
+    container.attach_socket.side_effect = lambda **_: (out / "input").open("w")
+    container.attach.return_value = [b"UnsupportedClassVersionError"]
+
+    def get(name):
+        if name not in present:
+            raise docker.errors.ImageNotFound("404")
+        return MagicMock()
+
+    client.images.get.side_effect = get
+    for present in ([own, newest], [newest]):
+        with pytest.raises(RplabError, match=f"wrong Java.*the checkout's own is {own}"):
+            DOCKER.run(scenario, out)
+        assert client.containers.create.call_args.args == (present[0],)
+    present = []
+    with pytest.raises(RplabError, match=f"docker pull {own}"):
+        DOCKER.check(scenario)
 
 
 def test_no_daemon(fake_cooja, scenario, tmp_path, monkeypatch):

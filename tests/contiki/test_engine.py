@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -60,8 +61,8 @@ def test_a_run(fake_cooja, checkout, scenario, out, tmp_path):
             "failed (its",
         ),
         (
-            "Error: LinkageError occurred\n\tjava.lang.UnsupportedClassVersionError: new\n\tat x",
-            "Error: LinkageError occurred; java.lang.UnsupportedClassVersionError: new (its",
+            "Error: LinkageError occurred\n\tjava.lang.ClassFormatError: cut\n\tat x",
+            "Error: LinkageError occurred; java.lang.ClassFormatError: cut (its",
         ),
         ("Unknown option: '--no-gui'", "Unknown option: '--no-gui'"),
         ("", "it printed nothing"),
@@ -75,6 +76,33 @@ def test_a_failure_gives_coojas_cause(fake_cooja, scenario, out, output, cause):
     log = Path(re.search(r"log is in (.*)\)", str(error.value))[1])
     assert output.rpartition("\n")[2] in log.read_text()
     assert list(out.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("cause", "message"),
+    [
+        ("UnsupportedClassVersionError: A (class file version 65.65)", "wrong Java: put Java 21 "),
+        ("NoSuchMethodError: 'java.lang.foreign.Arena.x()'", "wrong Java: put Java 21 "),
+        ("OutOfMemoryError: Java heap space", "Cooja failed: "),
+    ],
+)
+def test_a_cooja_that_outlives_its_main_thread_is_ended_with_the_cause(
+    fake_cooja, checkout, scenario, out, monkeypatch, cause, message
+):
+    monkeypatch.setattr("rplab.contiki.watch.LAST_WORDS_SECONDS", 0)
+    (checkout / COOJA_JAR).parent.mkdir(parents=True)
+    with zipfile.ZipFile(checkout / COOJA_JAR, "w") as jar:
+        jar.writestr("org/contikios/cooja/Main.class", bytes.fromhex("cafebabe ffff 0041"))
+    output = f'Exception in thread "main" java.lang.{cause}\n\tat x'
+    fake_cooja(f"print({output!r}, flush=True); time.sleep(60); start(); dio(); finish()")
+    with pytest.raises(RplabError, match=message) as error:
+        CoojaEngine().run(scenario, out)
+    assert cause in str(error.value)
+
+
+def test_a_run_may_outlive_another_thread(fake_cooja, scenario, out):
+    fake_cooja("""print('Exception in thread "AWT-EventQueue-0" x'); start(); dio(); finish()""")
+    assert CoojaEngine().run(scenario, out)["acts"] == [5]
 
 
 def test_a_clean_exit_before_the_end_is_a_failure(fake_cooja, scenario, out):
