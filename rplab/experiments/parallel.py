@@ -5,6 +5,7 @@ from typing import Any
 
 from rplab.errors import RplabError
 from rplab.jobs.grid import Failure, Item, Result, run_jobs
+from rplab.jobs.local import Lane
 
 
 def map_jobs(
@@ -15,13 +16,14 @@ def map_jobs(
     jobs: int | None = None,
     scheduler: str | None = None,
     threads: int | None = None,
+    lane: Callable[[Item], Lane] | None = None,
 ) -> list[Result]:
     """Return every item's result in order, or raise the first failure once the rest have run.
 
     `done` is called as each job finishes. See `run_jobs` for the other arguments.
     """
     results, failures = attempt_jobs(
-        function, items, done=done, jobs=jobs, scheduler=scheduler, threads=threads
+        function, items, done=done, jobs=jobs, scheduler=scheduler, threads=threads, lane=lane
     )
     if failures:
         first = failures[0]
@@ -34,6 +36,7 @@ def attempt_jobs(
     items: Iterable[Item],
     *,
     done: Callable[[], object],
+    lane: Callable[[Item], Lane] | None = None,
     **where: Any,
 ) -> tuple[dict[int, Result], list[Failure[tuple[int, Item]]]]:
     """Return the results by their items' positions, in order, and the failures."""
@@ -47,6 +50,7 @@ def attempt_jobs(
         lambda numbered: function(numbered[1]),
         enumerate(items),
         collect,
+        lane=(lambda numbered: lane(numbered[1])) if lane else None,
         **where,
     )
     return dict(sorted(results.items())), failures

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from rplab.errors import RplabError, check_format
+from rplab.experiments.lanes import lanes_for
 from rplab.experiments.parallel import attempt_jobs, map_jobs
 from rplab.outputs import atomic_folder, default_folder, read_provenance
 from rplab.paths import fingerprint
@@ -131,23 +132,36 @@ class Study:
             write_report(REPORTS[self.kind](staged), staged)
 
     def map(
-        self, function: Callable[[Job], Result], work: Sequence[Job], threads: int | None = None
+        self, function: Callable[[Job], Result], work: Sequence[Job], device: str
     ) -> list[Result]:
-        """Each job's result, in order."""
-        done = start_stage(self.progress, "Training", len(work))
-        return map_jobs(
-            function, work, done=done, jobs=self.jobs, scheduler=self.scheduler, threads=threads
-        )
+        """The results, in order, of jobs that train networks on `device`, with one thread each."""
+        where = self._where(len(work), device, lambda _: None)
+        return map_jobs(function, work, threads=1, **where)
 
     def attempt(
-        self, function: Callable[[Job], Result], work: Sequence[Job]
+        self,
+        function: Callable[[Job], Result],
+        work: Sequence[Job],
+        device: str = "cpu",
+        model_of: Callable[[Job], str | None] = lambda _: None,
     ) -> tuple[dict[int, Result], dict[int, str]]:
-        """The results of the jobs that succeed, and why the others fail, each by its position."""
-        done = start_stage(self.progress, "Training", len(work))
-        results, failures = attempt_jobs(
-            function, work, done=done, jobs=self.jobs, scheduler=self.scheduler
-        )
+        """The results of the jobs that succeed, and why the others fail, each by its position.
+
+        `model_of` names a job's detector, which with the `device` decides where it may run.
+        """
+        results, failures = attempt_jobs(function, work, **self._where(len(work), device, model_of))
         return results, {failure.item[0]: failure.message for failure in failures}
+
+    def _where(
+        self, count: int, device: str, model_of: Callable[[Job], str | None]
+    ) -> dict[str, Any]:
+        lanes = lanes_for(device if self.scheduler is None else "cpu", self.jobs)
+        return {
+            "done": start_stage(self.progress, "Training", count),
+            "jobs": self.jobs,
+            "scheduler": self.scheduler,
+            "lane": (lambda job: lanes(model_of(job))) if lanes else None,
+        }
 
 
 def save(folder: Path, summary: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> None:

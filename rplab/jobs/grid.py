@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 from rplab.errors import RplabError
 from rplab.jobs import worker
 from rplab.jobs.cluster import on_cluster
-from rplab.jobs.local import on_local_workers
+from rplab.jobs.local import Lane, on_local_workers
 from rplab.jobs.threads import cores, limited_threads, threads_each
 from rplab.jobs.worker import Outcomes
 
@@ -38,6 +38,7 @@ def run_jobs(
     jobs: int | None = None,
     scheduler: str | None = None,
     threads: int | None = None,
+    lane: Callable[[Item], Lane] | None = None,
 ) -> list[Failure[Item]]:
     """Run `function` on every item, and return the jobs that failed, in the order of `items`.
 
@@ -51,21 +52,23 @@ def run_jobs(
         threads: Threads for each job. By default the cores are divided by the number of items
             (1 on a cluster), and not by the number of workers: threads change the order of
             floating-point sums, and results must not depend on `jobs`.
+        lane: Which jobs may share a process. With it, none is run in this one.
     """
     items = list(items)
     if jobs is not None and jobs < 1:
         raise RplabError(f"--jobs must be at least 1, not {jobs}.")
     if not items:
         return []
+    lanes = list(map(lane, items)) if lane else [Lane()] * len(items)
     if scheduler is not None:
-        outcomes = on_cluster(function, items, scheduler, threads or 1)
+        outcomes = on_cluster(function, items, lanes, scheduler, threads or 1)
     else:
         workers = min(jobs or cores(), len(items))
         threads = threads or threads_each(len(items))
-        if workers == 1:
+        if workers == 1 and lane is None:
             outcomes = _in_process(function, items, threads)
         else:
-            outcomes = on_local_workers(function, items, workers, threads)
+            outcomes = on_local_workers(function, items, lanes, workers, threads)
     failures = {}
     with contextlib.closing(outcomes):
         for index, outcome in outcomes:

@@ -20,9 +20,9 @@ import cloudpickle
 from rplab import registry
 from rplab.errors import RplabError
 from rplab.interrupts import insist, interrupt
-from rplab.jobs.threads import THREAD_VARIABLES, limited_threads
+from rplab.jobs.threads import THREAD_VARIABLES
 
-_one_job_at_a_time = threading.Lock()
+_in_job = threading.Lock()
 _loaded = b""
 
 
@@ -81,14 +81,8 @@ def run_packed(packed: bytes, item: bytes) -> bytes:
     return bytes(outcome.value) if outcome.error is None else pickle.dumps(outcome)
 
 
-def run_on_cluster(packed: bytes, item: bytes, threads: int) -> bytes:
-    """Run one job on a Dask worker. Jobs take turns, as frameworks keep seeds per process."""
-    with _one_job_at_a_time, limited_threads(threads):
-        return run_packed(packed, item)
-
-
 def start(lifeline: Connection, threads: int) -> None:
-    """Set up a local worker, which ends when the client finishes, is interrupted or is killed."""
+    """Set up a worker, which ends when the client finishes, is interrupted or is killed."""
     os.environ.update(dict.fromkeys((*THREAD_VARIABLES, "NUMBA_NUM_THREADS"), str(threads)))
     gc.set_threshold(100_000)  # Frameworks make millions of objects as they load.
     signal.signal(signal.SIGINT, lambda *_: None)  # The client decides what follows Ctrl-C.
@@ -103,9 +97,9 @@ def load(packed: bytes) -> None:
 
 
 def run(item: bytes) -> bytes:
-    """Run one job on a local worker. If the worker is stopped, the job first cleans up."""
+    """Run one job. If the worker is stopped, the job first cleans up."""
     try:
-        with _one_job_at_a_time:
+        with _in_job:
             return run_packed(_loaded, item)
     except (KeyboardInterrupt, SystemExit):  # The pool would raise them in the client.
         _leave()
@@ -114,7 +108,7 @@ def run(item: bytes) -> bytes:
 
 
 def _stop(_: int, frame: FrameType | None) -> None:
-    if not _one_job_at_a_time.locked():
+    if not _in_job.locked():
         _leave()
     interrupt(frame)
 

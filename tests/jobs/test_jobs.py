@@ -14,6 +14,7 @@ from rplab.errors import RplabError
 from rplab.experiments.parallel import map_jobs
 from rplab.jobs import threads
 from rplab.jobs.grid import run_jobs
+from rplab.jobs.local import Lane
 from rplab.registry import Registry
 
 
@@ -134,6 +135,13 @@ def test_what_the_user_registered_reaches_the_workers():
     Registry("greeting", {}).register("mine", lambda name: f"hello {name}")
     results = map_jobs(lambda name: Registry("greeting", {})["mine"](name), "ab", jobs=2)
     assert results == ["hello a", "hello b"]
+
+
+def test_lanes_share_no_process_and_keep_to_their_number():
+    lanes = {"a": Lane("card", most=1), "b": Lane("cores")}
+    pids = map_jobs(lambda _: os.getpid(), "aaaabb", jobs=3, lane=lanes.get)
+    assert len(set(pids[:4])) == 1
+    assert len({*pids, os.getpid()}) == 4
 
 
 def test_zero_jobs_is_refused():

@@ -162,7 +162,7 @@ def cil_eval(
                 Job(CONTROL, control.changed(seed=n), features, "control") for n in range(seeds)
             ]
         inputs = Inputs(pools, attacks, tested, validated)
-        finished, causes = study.attempt(inputs.run, work)
+        finished, causes = study.attempt(inputs.run, work, device, lambda job: job.model)
         failures |= {work[index].model: cause for index, cause in causes.items()}
         refuse_if_all_failed(models, failures)
         done = [files for index, files in finished.items() if work[index].model not in failures]
@@ -189,7 +189,8 @@ def _models(wanted: Sequence[str] | None, strategy: str | None) -> list[str]:
     if not wanted:
         return [model for model in models if DETECTORS[model].supports(strategy)]
     for model in models:
-        DETECTORS[model](DetectorSettings(strategy=strategy))  # Refuses one that doesn't apply.
+        if not DETECTORS[model].supports(strategy):
+            DETECTORS[model](DetectorSettings(strategy=strategy))  # It says which would apply.
     return models
 
 

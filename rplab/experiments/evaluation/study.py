@@ -161,7 +161,7 @@ def _results(
         for variant, seed, fold in product(variants, range(study.seeds), range(folds))
     ]
     job = partial(run_trial, sides.samples, sides.folds, saved.detector if saved else None)
-    scored, causes = study.attempt(job, work)
+    scored, causes = study.attempt(job, work, settings.device, lambda one: one.variant.model)
     failures |= {work[index].variant.name: cause for index, cause in causes.items()}
     refuse_if_all_failed(names, failures)
     variants = [one for one in variants if not failures.keys() & {one.name, one.model}]

@@ -108,7 +108,7 @@ def _run(
             wanted = methods if split == settings.split else repeated
             items += [InTurn(method, seed, split) for method in wanted]
     jobs = {item.work: item for item in items}
-    done = study.map(Experiments(corpora, settings), list(jobs.values()), threads=1)
+    done = study.map(Experiments(corpora, settings), list(jobs.values()), device)
     outcomes = dict(zip(jobs, done, strict=True))
     tables: dict[str, list[dict[str, Any]]] = {}
     for item in items:

@@ -84,7 +84,7 @@ def transfer_study(
         for split, seed in itertools.product(splits, range(seeds)):
             domains.check_split(pair[0], seed, split, "--source")
             domains.check_split(pair[1], seed, split, "--target")
-        outcomes = study.map(partial(run_job, *pair, settings), _jobs(tables, seeds), threads=1)
+        outcomes = study.map(partial(run_job, *pair, settings), _jobs(tables, seeds), device)
         summary = {"reads": pair[0].reads, "seeds": seeds, **dict(settings), "device": device}
         summary |= {"source": _described(pair[0]), "target": _described(pair[1])}
         save(staged, summary | {"ablation": "ablation" in tables}, _results(outcomes, tables))

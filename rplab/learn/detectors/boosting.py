@@ -18,6 +18,7 @@ without changing it.
 
 import math
 import os
+import sys
 from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -108,6 +109,8 @@ class BoostedDetector(Detector):
     @property
     def threads(self) -> int:
         """The limit that parallel jobs set, which CatBoost wouldn't look for. 0 means none."""
+        if sys.platform == "darwin" and "torch" in sys.modules:
+            return 1  # A second thread would crash between PyTorch's OpenMP library and ours.
         return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
 
     def least_gain(self, target: NDArray[Any]) -> float:

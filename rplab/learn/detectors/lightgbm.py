@@ -1,20 +1,28 @@
 """LightGBM (Ke et al., 2017)."""
 
+from importlib import import_module
 from typing import Any
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 
+from rplab.learn.detectors.base import DetectorSettings
 from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
 
 
 class LightgbmDetector(BoostedDetector):
     """Leaf-wise trees, under ``cross_entropy``: ``binary`` would read any soft target as 1."""
 
+    def __init__(self, settings: DetectorSettings | None = None) -> None:
+        """Load the library only now: on macOS, it mustn't join PyTorch in a study's own process."""
+        super().__init__(settings)
+        import_module("lightgbm")
+
     def grow(
         self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
     ) -> Any:
+        import lightgbm
+
         parameters = {
             "objective": "cross_entropy",
             "boost_from_average": False,
@@ -44,4 +52,6 @@ class LightgbmDetector(BoostedDetector):
         return str(booster.model_to_string()).encode()
 
     def deserialise(self, data: bytes) -> Any:
+        import lightgbm
+
         return lightgbm.Booster(model_str=data.decode())
