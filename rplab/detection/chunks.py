@@ -39,6 +39,8 @@ class Chunk:
     row: NDArray[np.int64] | None = None
     """Each row's number in its table, from 1. None for a capture."""
     since_start: NDArray[np.float64] | None = None
+    sender: NDArray[np.int32] | None = None
+    """Whose radio sent each row, where that can be another node than ``node``."""
 
     @property
     def elapsed(self) -> NDArray[np.int64] | NDArray[np.float64]:
@@ -93,8 +95,14 @@ def read_chunks(
     for windows in windows_from_frames(stream, extracted):
         rows += len(windows)
         samples = context.samples(windows.select(features))
-        elapsed = stopwatch.read(windows.time)
-        yield Chunk(samples, windows.time, windows.node, windows.node_names, since_start=elapsed)
+        yield Chunk(
+            samples,
+            windows.time,
+            windows.node,
+            windows.node_names,
+            since_start=stopwatch.read(windows.time),
+            sender=windows.sender,
+        )
     check_windows(stream, rows, needs_packets=True)
     notes += [f"{stream.name}: {note}" for note in stream.remarks()]
 

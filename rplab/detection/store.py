@@ -23,6 +23,7 @@ from rplab import __version__
 from rplab.cache import checksum
 from rplab.detection.holdout import HeldBack
 from rplab.detection.reference import ReferenceSet
+from rplab.detection.second_opinion import SecondOpinion
 from rplab.errors import RplabError, check_format
 from rplab.learn import storage
 from rplab.learn.detectors.base import Detector
@@ -33,6 +34,7 @@ KIND = "detector"
 INDEX = "model.json"
 SHIPPED_MODELS = Path(__file__).resolve().with_name("models")
 _RECORD, _HELD_BACK, _REFERENCE = "record.json", "held-back.safetensors", "atlas.safetensors"
+_OPINION = "second_opinion"  # in the record
 _FILES = (storage.DESCRIPTION, storage.ARRAYS, _RECORD, _HELD_BACK, _REFERENCE)
 
 
@@ -48,6 +50,7 @@ class Model:
     """The caller's account of the version, in JSON values: its feature schema and its data."""
     version: int = 0
     """Its number in the folder that it was loaded from."""
+    opinion: SecondOpinion | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +126,7 @@ class ModelFolder:
             ReferenceSet(storage.samples_from_arrays(reference, detector), reference["task"]),
             record,
             version,
+            SecondOpinion.from_json(record.pop(_OPINION, None)),
         )
 
     @contextmanager
@@ -192,6 +196,7 @@ class ModelFolder:
 def _write(model: Model, folder: Path) -> None:
     storage.save_detector(model.detector, model.family, folder)
     record = {**model.record, "family": model.family, "rplab": __version__}
+    record |= {_OPINION: model.opinion.to_json()} if model.opinion else {}
     (folder / _RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     for name, samples, more in (
         (_HELD_BACK, model.held_back.samples, {"weight": model.held_back.weight}),

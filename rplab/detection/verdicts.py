@@ -1,28 +1,81 @@
-"""A model's verdict on each window."""
+"""A model's verdict on each window: its classifier's, and then its second opinion's."""
+
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
-from rplab.extract.classes import BENIGN
+from rplab.detection.second_opinion import SecondOpinion
+from rplab.extract.classes import BENIGN, UNKNOWN
+from rplab.extract.features import DISTURBANCES
 from rplab.learn.detectors.base import THRESHOLD, Detector
 
 _BATCH = 1024
 _DIGITS = 1e6
 
 
-def judge(
-    detector: Detector, samples: Samples
-) -> tuple[NDArray[np.float64], NDArray[np.str_], NDArray[np.bool_]]:
-    """Each row's score to six decimals, its attack's name, and whether it is malicious.
+@dataclass(frozen=True, eq=False)
+class Unusual:
+    """By how much each row passes the second opinion's bounds, or 0, and in which feature most."""
 
-    Matrix libraries round differently in the odd rows at the end of a batch. So networks get whole
-    batches, filled up with copies, and a score doesn't depend on where a stream was cut.
+    excess: NDArray[np.float64]
+    feature: NDArray[np.intp]
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Verdicts:
+    """For each row, its score to six decimals, its attack's name, and whether it is malicious."""
+
+    scores: NDArray[np.float64]
+    attacks: NDArray[np.str_]
+    malicious: NDArray[np.bool_]
+    conduct: Unusual | None = None
+    """What its sender did. If the classifier finds no attack in that, the attack is `UNKNOWN`."""
+    disturbance: Unusual | None = None
+    """What was done to its sender, which doesn't make it malicious."""
+
+
+def judge(detector: Detector, samples: Samples, opinion: SecondOpinion | None = None) -> Verdicts:
+    """Score the rows. One that passes the opinion's bounds scores at least `THRESHOLD`."""
+    probabilities = _probabilities(detector, samples)
+    scores = _floored(1 - probabilities[:, 0])
+    attacks = np.where(scores >= THRESHOLD, detector.names(probabilities), BENIGN)
+    if opinion is None:
+        return Verdicts(scores, attacks, scores >= THRESHOLD)
+    conduct, disturbance = unusual(opinion, samples)
+    attacks = np.where((scores < THRESHOLD) & (conduct.excess > 0), UNKNOWN, attacks)
+    scores = with_opinion(scores, conduct)
+    return Verdicts(scores, attacks, scores >= THRESHOLD, conduct, disturbance)
+
+
+def unusual(opinion: SecondOpinion, samples: Samples) -> tuple[Unusual, Unusual]:
+    """What each row's sender did that is unusual, and what was done to it."""
+    own = [name for name in opinion.features if name not in DISTURBANCES]
+    return (
+        Unusual(*opinion.excess(samples, own), opinion.features),
+        Unusual(*opinion.excess(samples, DISTURBANCES), opinion.features),
+    )
+
+
+def with_opinion(scores: NDArray[np.float64], conduct: Unusual) -> NDArray[np.float64]:
+    """A classifier's scores, raised where it passes a row that the second opinion doesn't."""
+    raised = _floored(THRESHOLD + (1 - THRESHOLD) * np.tanh(conduct.excess))
+    return np.where((scores < THRESHOLD) & (conduct.excess > 0), raised, scores)
+
+
+def _probabilities(detector: Detector, samples: Samples) -> NDArray[np.float64]:
+    """Matrix libraries round differently in the odd rows at the end of a batch.
+
+    So networks get whole batches, filled up with copies, and a score doesn't depend on where a
+    stream was cut.
     """
     rows = len(samples)
     if detector.uses_gradients:
         samples = samples.take(np.arange(rows + -rows % _BATCH) % rows)
-    probabilities = detector.probabilities(samples)[:rows]
-    scores = np.floor((1 - probabilities[:, 0]).clip(0, 1) * _DIGITS) / _DIGITS
-    malicious = scores >= THRESHOLD
-    return scores, np.where(malicious, detector.names(probabilities), BENIGN), malicious
+    return detector.probabilities(samples)[:rows]
+
+
+def _floored(scores: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.asarray(np.floor(scores.clip(0, 1) * _DIGITS) / _DIGITS)

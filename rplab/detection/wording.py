@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from rplab.detection.alerts import Alert
-from rplab.detection.schema import in_words
 
 NO_SENDER = "no known sender"
 
@@ -18,14 +17,9 @@ def elapsed_end(alert: Alert) -> int:
     return alert.elapsed + alert.end - alert.start
 
 
-def why(alert: Alert) -> str:
-    """What an alert rests on."""
-    return getattr(alert, "reason", "") or in_words(alert.features)
-
-
 def announcement(alert: Alert) -> str:
     """The line for an alert that has just been raised."""
-    cause = f": {why(alert)}" if why(alert) else ""
+    cause = f": {alert.reason}" if alert.reason else ""
     return f"Alert {alert.id}: {alert.attack} by {suspect(alert)} since {alert.elapsed:,} s{cause}."
 
 
@@ -39,7 +33,7 @@ def alert_columns(alerts: Sequence[Alert]) -> dict[str, list[object]]:
         "From (s)": [alert.elapsed for alert in alerts],
         "To (s)": [elapsed_end(alert) for alert in alerts],
         "Windows": [alert.windows for alert in alerts],
-        "What stood out": [why(alert) for alert in alerts],
+        "What stood out": [alert.reason for alert in alerts],
     }
     if not any(alert.number for alert in alerts):
         del columns["Address"]

@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from rplab.detection.alerts import AlertEvent
 from rplab.detection.chunks import Chunk
+from rplab.detection.verdicts import Verdicts
 from rplab.errors import RplabError
 from rplab.outputs import atomic_file, check_file, live_file
 from rplab.tables import table_writer
@@ -29,6 +29,7 @@ _ALERTS = pa.schema(
         "features": pa.string(),
         "values": pa.string(),
         **dict.fromkeys(("number", "elapsed"), pa.int64()),
+        "reason": pa.string(),
     }
 )
 
@@ -46,21 +47,20 @@ def check_outputs(outputs: Sequence[Path], refuse_used: bool) -> None:
 def window_table(
     chunk: Chunk,
     run: str | None,
-    scores: NDArray[np.float64],
-    attacks: NDArray[np.str_],
-    malicious: NDArray[np.bool_],
+    verdicts: Verdicts,
     version: int,
     has_tables: bool,
 ) -> pa.Table:
     """A chunk's verdicts. Where there are tables, times are floats, and there is a ``row``."""
+    scores = verdicts.scores
     names = pa.array([name or None for name in chunk.node_names], pa.string())
     columns: dict[str, Any] = {} if run is None else {"run": pa.repeat(run, len(scores))}
     columns |= {
         "time": pa.array(chunk.time.astype(float) if has_tables else chunk.time, from_pandas=True),
         "node": names.take(chunk.node),
         "score": scores,
-        "malicious": malicious.astype(np.uint8),
-        "attack": pa.array(attacks, pa.string()),
+        "malicious": verdicts.malicious.astype(np.uint8),
+        "attack": pa.array(verdicts.attacks, pa.string()),
         "model_version": np.full(len(scores), version, np.int32),
     }
     if has_tables:

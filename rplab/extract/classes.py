@@ -7,6 +7,8 @@ BENIGN = "none"
 """The name of class 0."""
 UNNAMED = "attack"
 """The name of an attack that its user didn't name."""
+UNKNOWN = "unknown"
+"""The name of an attack that only a second opinion sees."""
 
 ALIASES = {
     "hf": "helloflood(ing)?|disflood(ing)?",

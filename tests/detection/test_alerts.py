@@ -7,6 +7,7 @@ from rplab.data.samples import Samples
 from rplab.detection.alerts import SILENCE, Alerts
 from rplab.detection.chunks import Chunk
 from rplab.detection.reference import ReferenceSet
+from rplab.detection.verdicts import Verdicts
 from tests.learn.toy import FEATURES, toy
 
 ATLAS = ReferenceSet.of(toy("a"), np.random.default_rng(0))
@@ -22,7 +23,8 @@ def events(windows, cuts=()):
             Chunk(samples.take(rows), time[rows], node[rows], "xyz"),
             malicious[rows] == 1,
         )
-        found += alerts.add("run", chunk, 0.9 * flags, np.where(flags, "b", "none"), flags, ATLAS)
+        verdicts = Verdicts(0.9 * flags, np.where(flags, "b", "none"), flags)
+        found += alerts.add("run", chunk, verdicts, ATLAS)
     return found + alerts.finish(ATLAS)
 
 

@@ -31,7 +31,13 @@ def test_a_table_may_be_in_any_order_and_lack_times():
 
 def test_an_address_that_is_not_coojas_stays_and_an_alert_may_name_no_one():
     when = {"start": EPOCH + 30, "end": EPOCH + 50, "raised": EPOCH + 36, "elapsed": 30}
-    rest = {"windows": 9, "score": 1.0, "features": ("dis_rate",), **when}
+    rest = {
+        "windows": 9,
+        "score": 1.0,
+        "features": ("dis_rate",),
+        "reason": "rate of its DIS",
+        **when,
+    }
     alerts = [Alert(1, "site", node, "hf", **rest) for node in ("0x12ab", "")]
     columns = alert_columns(alerts)
     assert (columns["Node"], columns["To (s)"]) == (["0x12ab", "no known sender"], [50, 50])

@@ -11,6 +11,7 @@ from rplab.data.attackers import AttackerRows, attackers_of
 from rplab.data.recordings import Recording
 from rplab.detection.alerts import ENOUGH, Alert, Alerts
 from rplab.detection.chunks import Chunk
+from rplab.detection.verdicts import Verdicts
 from rplab.experiments.evaluation.groups import in_order
 from rplab.extract.classes import BENIGN
 from rplab.learn.detectors.base import THRESHOLD
@@ -84,7 +85,7 @@ class ScoredRun:
         return np.asarray(self._benign + own)
 
     def _alerts(self, score: NDArray[np.float32]) -> list[Alert]:
-        """Those that `detect` raises."""
+        """Those that `detect` raises on a classifier's word alone."""
         names, samples = self.recording.node_names, self.recording.samples
         suspect = np.bincount(self._node[self._flagged], minlength=len(names)) >= ENOUGH
         rows = np.flatnonzero(suspect[self._node])
@@ -92,7 +93,9 @@ class ScoredRun:
             rows = rows[np.argsort(self._time[rows], kind="stable")]
         chunk = Chunk(samples.take(rows), self._time[rows], self._node[rows], names)
         alerts, unnamed = Alerts(self._window), np.full(len(rows), "")
-        alerts.add("", chunk, score[rows].astype(np.float64), unnamed, self._flagged[rows], None)
+        alerts.add(
+            "", chunk, Verdicts(score[rows].astype(float), unnamed, self._flagged[rows]), None
+        )
         alerts.finish(None)
         return alerts.ended or []
 

@@ -127,20 +127,16 @@ def detect(
                 current = latest.refresh() if live else latest.model
                 if not len(chunk.samples):
                     continue
-                scores, attacks, malicious = judge(current.detector, chunk.samples)
+                verdicts = judge(current.detector, chunk.samples, current.opinion)
                 run = chunk.run or source.name
                 if several and chunk.run:
                     run = f"{source.name}/{run}"
                 shown = run if several or chunk.run is not None else None
                 for sink in sinks:
-                    sink(
-                        window_table(
-                            chunk, shown, scores, attacks, malicious, current.version, has_tables
-                        )
-                    )
-                report(tracker.add(run, chunk, scores, attacks, malicious, current.reference))
-                result.rows += len(scores)
-                result.malicious += int(malicious.sum())
+                    sink(window_table(chunk, shown, verdicts, current.version, has_tables))
+                report(tracker.add(run, chunk, verdicts, current.reference))
+                result.rows += len(chunk.samples)
+                result.malicious += int(verdicts.malicious.sum())
             if several:
                 progress("Scoring", done, len(sources))
         report(tracker.finish(latest.model.reference))

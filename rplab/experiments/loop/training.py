@@ -13,6 +13,7 @@ from rplab.data.loading import open_data
 from rplab.detection.holdout import hold_back
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import schema_of
+from rplab.detection.second_opinion import SecondOpinion
 from rplab.detection.store import Model, ModelFolder
 from rplab.display import Displayed
 from rplab.errors import RplabError
@@ -103,7 +104,8 @@ def train(
     record = record_of("train", loaded.rows, [one.name for one in loaded.outlines])
     record |= {**schema_of(samples.features, window), "request": digest(repr(request))}
     record["networks"] = sorted(loaded.network_keys)
-    trained = Model(family, detector, held, ReferenceSet.of(training, rng), record)
+    opinion = SecondOpinion.of_runs(one.samples for one in loaded)
+    trained = Model(family, detector, held, ReferenceSet.of(training, rng), record, opinion=opinion)
     if _holds_model(folder, request, force):
         with folder.locked():
             _holds_model(folder, request, force)  # An update may have come first.

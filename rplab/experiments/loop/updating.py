@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from rplab.detection.holdout import Change, HeldBack, compare, hold_back
 from rplab.detection.labelling import UpdateData, learn_labels
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import as_known, feature_set, in_classes, in_columns, load_model
+from rplab.detection.second_opinion import SecondOpinion, before_attacks
 from rplab.detection.shipped import copied, model_and_data, model_folder
 from rplab.detection.store import Model
 from rplab.display import Displayed, DisplayedList
@@ -102,7 +103,7 @@ def update(
         given = UpdateData(data=paths, answered=old.record.get("answered", {}))
         if labels is not None:
             given = learn_labels(Path(labels), paths, folder.path, old)
-        (samples, weight), rows, read, notes = _new_rows(old, given, progress)
+        (samples, weight), rows, read, notes, opinion = _new_rows(old, given, progress)
         sources = [recording.name for recording in read]
 
         progress("Updating", 0, 1)
@@ -132,7 +133,9 @@ def update(
             old.held_back.extended(held, rng),
             ReferenceSet.of(training, rng, old.reference),
         )
-        version = folder.commit(Model(old.family, detector, held, reference, record))
+        version = folder.commit(
+            Model(old.family, detector, held, reference, record, opinion=opinion)
+        )
         progress("Updating", 1, 1)
     return Update(version, old.version, record["rows"], on_old, on_new, notes)
 
@@ -168,11 +171,15 @@ def history(model: str | Path) -> list[Version]:
 
 def _new_rows(
     model: Model, given: UpdateData, progress: Progress
-) -> tuple[Drawn, Counter[str], list[Outline], list[str]]:
-    """The rows to learn from, how many each class was given, their recordings, and notes."""
+) -> tuple[Drawn, Counter[str], list[Outline], list[str], SecondOpinion | None]:
+    """The rows to learn from, how many each class was given, their recordings, and notes.
+
+    Last comes the second opinion, once it has seen the benign ones.
+    """
     detector, paths = model.detector, given.data
     parts: Iterable[Samples] = given.samples
     outlines, notes = list[Outline](), given.notes
+    benign: Iterable[Samples] = (part.take(part.y == 0) for part in given.samples)
     if paths:
         loaded = open_data(
             paths,
@@ -185,12 +192,15 @@ def _new_rows(
             feature_set(model, name)
         read = (in_columns(one.samples, detector.features, one.name) for one in loaded)
         parts = chain(parts, read)
+        again = (in_columns(one.samples, detector.features, one.name) for one in loaded)
+        benign = chain(benign, map(before_attacks, again))
+    opinion = model.opinion and reduce(SecondOpinion.widened, benign, model.opinion)
     rows = Counter[str]()
     for counts in [*(part.counts for part in given.samples), *(one.rows for one in outlines)]:
         for name, count in zip(as_known(counts, detector.kinds), counts.values(), strict=True):
             rows[name] += count
     parts = (in_classes(part, detector.kinds) for part in parts)
-    return draw(parts, rows, detector), rows, outlines, notes
+    return draw(parts, rows, detector), rows, outlines, notes, opinion
 
 
 def _change_strategy(detector: Detector, strategy: str) -> None:

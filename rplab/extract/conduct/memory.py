@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from rplab.extract.features import GROUPS
+from rplab.extract.features import CONDUCT
 from rplab.extract.frames import Records
 from rplab.extract.state import record_type
 
-NAMES = tuple(feature.name for feature in GROUPS["conduct"])
-DEEDS = len(NAMES)
+DEEDS = len(CONDUCT)
 NOBODY = -1
 """In place of a node, where the radio that sent a frame can't be told."""
 
@@ -183,4 +182,4 @@ class Memory(NamedTuple):
 
 def deed(name: str) -> int:
     """The number of a feature's column."""
-    return NAMES.index(name)
+    return CONDUCT.index(name)

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.extract.conduct.memory import DEEDS, MOST_PEERS, NAMES, Memory
+from rplab.extract.conduct.memory import DEEDS, MOST_PEERS, Memory
+from rplab.extract.features import CONDUCT
 from rplab.extract.kernels import step
 from rplab.extract.state import Record
 
@@ -70,7 +71,7 @@ ALLOWANCES = {
     "unrelayed_dao_acks": _CHECK,
 }
 _FIXED, _PEERS, _IS_CHECK, _WEIGHT, _EXCUSABLE = map(
-    np.array, zip(*(ALLOWANCES.get(name, Allowance()) for name in NAMES), strict=True)
+    np.array, zip(*(ALLOWANCES.get(name, Allowance()) for name in CONDUCT), strict=True)
 )
 
 SUSPECT = 2.5

@@ -135,6 +135,12 @@ GROUPS = {
 """In the order of the columns. Each group is computed by the module or package of its name."""
 NEUTRAL = ("counts", "conduct")
 """The groups that were made for no attack in particular, which are the set `neutral`."""
+CONDUCT = tuple(feature.name for feature in GROUPS["conduct"])
+CAUSES = (
+    *("excess_dis", "excess_data", "repeated_data", "other_addresses", "forged_frames", "spared"),
+    *("false_beacons", "own_version", "own_settings", "false_flags", "invented", "altered"),
+)
+"""The deeds to which no attack drives its victims."""
 DISTURBANCES = ("shared_address", "echoed", "newcomers", "noise")
 """The features of conduct that show an attack in its victims' windows, and not who is behind it."""
 

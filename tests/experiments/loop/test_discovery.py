@@ -37,8 +37,9 @@ def model(asked, tmp_path):
 
 
 def f1(model, run):
-    detect(model, run, "out.csv", force=True)
-    return scores(read_windows(run).label, pd.read_csv("out.csv").malicious)["f1"]
+    """Of the classifier alone."""
+    known = ~detect(model, run).windows.attack.isin(["none", "unknown"])
+    return scores(read_windows(run).label, known)["f1"]
 
 
 def test_a_dozen_labels_teach_an_attack(cli, asked, model, runs):

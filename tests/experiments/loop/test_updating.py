@@ -29,7 +29,7 @@ def test_an_update_adds_an_attack_and_a_rollback_takes_it_away(cli, model, runs)
     assert "now at version 2" in cli("update", model, runs["daof-1"], runs["daof-2"]).out
     assert (named("daof-3"), named("hf-3"), named("none-3")) == (["daof"], ["hf"], [])
     assert "now at version 1" in cli("rollback", model).out
-    assert named("daof-3") == []
+    assert named("daof-3") == ["unknown"]
     assert "none before it" in cli("rollback", model).err
     assert "no version 5" in cli("rollback", model, "--to", 5).err
     assert cli("rollback", model, "--to", 2).code == 0

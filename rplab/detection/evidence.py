@@ -1,0 +1,31 @@
+"""What each window counts for towards an alert, and which could be a victim's."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.detection.verdicts import Verdicts
+from rplab.extract.classes import UNKNOWN
+from rplab.extract.features import CAUSES, CONDUCT
+
+CLASSIFIED = 1.0
+"""A window that the classifier takes for an attack, or in which a table's column is unusual."""
+MISCONDUCT = 3.0
+"""One beyond the bounds of conduct. It counts for more, since it sums up many deeds."""
+_VICTIM_EXCESS = float(np.log(4))  # An attack may drive its victims to four times the bound.
+
+
+def weights(verdicts: Verdicts) -> NDArray[np.float64]:
+    """The evidence in each window against its sender."""
+    classified = verdicts.malicious & (verdicts.attacks != UNKNOWN)
+    if (conduct := verdicts.conduct) is None:
+        return np.asarray(CLASSIFIED * classified)
+    weight = np.where(np.isin(conduct.names, CONDUCT), MISCONDUCT, CLASSIFIED)[conduct.feature]
+    return np.asarray(CLASSIFIED * classified + weight * (conduct.excess > 0))
+
+
+def could_be_victims(verdicts: Verdicts) -> NDArray[np.bool_]:
+    """The malicious windows that another node's attack would explain."""
+    if (conduct := verdicts.conduct) is None:
+        return np.zeros(len(verdicts.scores), bool)
+    is_cause = np.isin(conduct.names, CAUSES)[conduct.feature] & (conduct.excess > 0)
+    return np.asarray((verdicts.attacks == UNKNOWN) & ~is_cause & (conduct.excess < _VICTIM_EXCESS))
