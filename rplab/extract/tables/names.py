@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 _ID = "(id|no|nr|num|number|index|idx|name)"
 _ADDRESS = f"({_ID}|node|mote|ip|ipv6|mac|addr|address|16|64)*"
@@ -30,6 +31,7 @@ _RUN = (f"run{_ID}?|(simulation|sim|experiment|trial){_ID}",)
 _ROW_NUMBER = (rf"\d*unnamed\d*|indexlevel\d+|(row|frame|s|serial)?{_ID}|row|",)
 
 
+@lru_cache(maxsize=4096)  # The search for a header asks about each cell several times.
 def plain_name(column: str) -> str:
     """A column's name without case, spaces or punctuation, for comparing."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", column)).lower()
