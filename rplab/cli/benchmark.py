@@ -28,6 +28,7 @@ from rplab.learn.strategies import STRATEGIES
     features=option(str | None, "A,B", "Sets, groups or columns. -NAME drops one."),
     window=common.Window,
     history=common.History,
+    inputs=option(str | None, "NAME", "raw, steps or past. [default: raw; past for Uppsala's]"),
     keep=common.Keep,
     drop=common.Drop,
     binary=flag("--binary", "One class for all attacks, which then have no names."),

@@ -70,14 +70,15 @@ def _series(samples: Samples) -> Iterator[NDArray[np.int64]]:
 
 
 _WIDER = {"steps": with_steps, "past": with_past}
-INPUTS = ("raw", *_WIDER)
+RAW = "raw"
+INPUTS = (RAW, *_WIDER)
 
 
 def as_input(data: Data, name: str) -> Data:
     """The recordings with the features of one of the `INPUTS`."""
     if name not in INPUTS:
         raise RplabError(f"Unknown input '{name}'. Choose from: {', '.join(INPUTS)}.")
-    if name == "raw":
+    if name == RAW:
         return data
     for one in data.recordings:
         if one.network is None and np.isnan(one.samples.time).any():
@@ -91,4 +92,4 @@ def as_input(data: Data, name: str) -> Data:
             f"{MAX_CELLS:,} cells, and has {cells:,}. Choose fewer --features, or fewer runs."
         )
     recordings = [replace(one, samples=_WIDER[name](one.samples)) for one in data.recordings]
-    return replace(data, recordings=recordings)
+    return Data(recordings, [f"The models read the input '{name}'.", *data.notes])

@@ -9,8 +9,10 @@ from typing import Any
 import pandas as pd
 
 from rplab.data.loading import load_data
+from rplab.data.past import RAW, as_input
 from rplab.data.recordings import Data
 from rplab.errors import RplabError
+from rplab.experiments.benchmark import uppsala
 from rplab.experiments.benchmark.folders import folder_stream
 from rplab.experiments.benchmark.journal import Journal
 from rplab.experiments.benchmark.methods import Method, methods_of
@@ -56,6 +58,7 @@ def benchmark(
     features: Sequence[str] = FEATURES,
     window: int = 1,
     history: int | None = None,
+    inputs: str | None = None,
     keep: Sequence[str] = (),
     drop: Sequence[str] = (),
     binary: bool = False,
@@ -79,12 +82,15 @@ def benchmark(
             run: ``joint`` and ``warm-start`` on each model, ``stump`` and the clock.
         memory: The numbers of rows that a strategy may store. It is run with each.
         orders: How many orders of the tasks; by default ten, or as many as ``order`` gives.
+            Without either, a stream that has orders of its own is run in those.
         order: Orders to use in place of shuffles: names, or lists of all tasks.
         tune: How many settings each method may try on validation runs. 1 is its defaults.
         seed: Another one gives other runs of a named stream, or another split, and other orders.
         features: Sets, groups and single columns, as in ``evaluate``.
         window: The seconds in a window.
         history: Let the models read each node's last so many windows.
+        inputs: ``raw`` rows, their last ten ``steps``, or summaries of their ``past``. The default
+            is ``past`` for Uppsala's domains, and else ``raw``.
         keep: Columns of tables to use as features, though they seem to give the label away.
         drop: Columns of tables to leave out.
         binary: Learn one class for all attacks.
@@ -97,8 +103,9 @@ def benchmark(
     asked, controls = methods_of(models, strategies, memory)
     settings = DetectorSettings(named=not binary, device=device).with_history(history)
     reading = {"features": with_window(features, window), "keep": keep, "drop": drop}
-    tasks = _stream(study, as_paths(data), stream, as_names(by) or (), seed, reading)
-    chosen = orders_of(tasks, _listed_orders(tasks, order), orders, seed)
+    tasks = _stream(study, as_paths(data), stream, as_names(by) or (), seed, reading, inputs)
+    wanted = _listed_orders(tasks, order) if order or orders is not None else list(tasks.orders)
+    chosen = orders_of(tasks, wanted, orders, seed)
     budget = tune if tasks.can_validate else 1
     request = {
         "stream": tasks.name,
@@ -136,14 +143,19 @@ def _stream(
     by: Sequence[str],
     seed: int,
     reading: Mapping[str, Any],
+    inputs: str | None,
 ) -> Stream:
     def load(paths: Sequence[Path]) -> Data:
-        return load_data(paths, progress=study.progress, **reading)
+        data = load_data(paths, progress=study.progress, **reading)
+        return as_input(data, inputs or (uppsala.INPUT if uppsala.is_uppsala(data) else RAW))
 
     if paths and name:
         raise RplabError("Give data or --stream, and not both.")
     if paths:
-        return folder_stream(paths, load(paths), by, seed)
+        data = load(paths)
+        if uppsala.is_uppsala(data) and not by:
+            return uppsala.uppsala_stream(data)
+        return folder_stream(paths, data, by, seed)
     if by:
         raise RplabError("--by divides runs of your own into tasks. Name their folder too.")
     where = {"jobs": study.jobs, "scheduler": study.scheduler}
