@@ -1,6 +1,7 @@
 """What a capture holds, from one pass over it in bounded memory."""
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,11 +11,14 @@ from rplab.extract.frames import ABSENT, FrameStream, Kind, Records
 from rplab.extract.labels import Labels
 from rplab.extract.network import NetworkView
 from rplab.extract.slots import Slots
+from rplab.extract.state import Table, record_type
 
 SETTINGS = ("mode", "objective", "min_hop_rank_increase", "interval_min", "interval_doublings")
 LONG_GAP = 3600.0
 """A step of more seconds than this is a fault of the clock, and doesn't count as duration."""
 MAX_BINS = 400
+
+_SENT = record_type(kinds=("i8", len(Kind)), retries="i8", forwarded="i8", rank="i4", version="i4")
 
 
 @dataclass
@@ -73,16 +77,16 @@ class Inspection(Displayed):
 def summarise(stream: FrameStream, labels: Labels | None) -> Inspection:
     """Read a stream to its end."""
     found, network = Inspection(stream, labels=labels), NetworkView(stream)
-    previous, elapsed = np.nan, 0.0
+    previous, elapsed, sent = np.nan, 0.0, Table(_SENT, unset=["rank", "version"])
     for chunk in stream:
         if len(records := chunk.records):
             elapsed = _add_times(found, records, previous, elapsed)
             previous = records["time"][-1]
-            _add_nodes(found, records)
+            _add_sent(sent.holding(len(stream.nodes)), records)
             _add_dios(found, records[(records["kind"] == Kind.DIO) & (records["src"] >= 0)])
             found.slots.observe(chunk, stream.nodes)
             network.observe(records, records["time"])
-    found.nodes = dict(sorted(found.nodes.items()))
+    found.nodes = dict(sorted(_nodes(stream.nodes, sent.holding(len(stream.nodes)))))
     found.parents = network.parents()
     if fault := network.clock_fault():
         stream.notes.append(fault)
@@ -108,33 +112,39 @@ def _add_times(found: Inspection, records: Records, previous: float, before: flo
     return float(elapsed[-1])
 
 
-def _add_nodes(found: Inspection, records: Records) -> None:
-    src = records["src"] + 1  # 0 gathers the frames that name no sender
-    size = len(found.stream.nodes) + 1
-    kinds = np.bincount(src * len(Kind) + records["kind"], minlength=size * len(Kind))
-    kinds = kinds.reshape(size, len(Kind))[1:]
-    retry = records["retry"] == 1
-    forwarded = ~retry & (records["origin"] >= 0) & (records["origin"] != records["src"])
-    retries, forwards = (np.bincount(src[part], minlength=size)[1:] for part in (retry, forwarded))
-    for index in np.flatnonzero(kinds.any(axis=1)):
-        node = found.nodes.setdefault(found.stream.nodes[index], Node())
-        node.kinds += Counter(dict(zip(Kind, kinds[index].tolist(), strict=True)))
-        node.retries += int(retries[index])
-        node.forwarded += int(forwards[index])
+def _add_sent(sent: Records, records: Records) -> None:
+    named = records["src"] >= 0
+    src, kind, origin, retry = (records[name][named] for name in ("src", "kind", "origin", "retry"))
+    kinds = np.bincount(src * len(Kind) + kind, minlength=sent["kinds"].size)
+    sent["kinds"] += kinds.reshape(-1, len(Kind))
+    forwarded = (retry == 0) & (origin >= 0) & (origin != src)
+    sent["retries"] += np.bincount(src[retry == 1], minlength=len(sent))
+    sent["forwarded"] += np.bincount(src[forwarded], minlength=len(sent))
+    dios = np.flatnonzero(named)[kind == Kind.DIO][::-1]
+    senders, latest = np.unique(records["src"][dios], return_index=True)
+    for name in ("rank", "version"):
+        sent[name][senders] = records[name][dios[latest]]
+
+
+def _nodes(names: list[str], sent: Records) -> Iterator[tuple[str, Node]]:
+    """Those that transmitted."""
+    all_kinds, columns = list(Kind), (sent[name].tolist() for name in _SENT.names or ())
+    for name, counts, retries, forwarded, *state in zip(names, *columns, strict=False):
+        if kinds := {kind: count for kind, count in zip(all_kinds, counts, strict=True) if count}:
+            rank, version = (None if value == ABSENT else value for value in state)
+            yield name, Node(Counter(kinds), retries, forwarded, rank, version)
 
 
 def _add_dios(found: Inspection, dios: Records) -> None:
-    names = found.stream.nodes
-    fields = ["src", "dodag", "instance", "version", *SETTINGS]
-    for src, index, instance, version, *settings in dict.fromkeys(dios[fields].tolist()):
+    names, senders = found.stream.nodes, defaultdict(list)
+    fields = (dios[name].tolist() for name in ("dodag", "instance", "version", *SETTINGS))
+    for announced, src in zip(zip(*fields, strict=True), dios["src"].tolist(), strict=True):
+        senders[announced].append(names[src])
+    for (index, instance, version, *settings), members in senders.items():
         identifier = found.stream.dodags[index] if index != ABSENT else ""
         dodag = found.dodags.setdefault((identifier, instance), Dodag())
-        dodag.members.add(names[src])
+        dodag.members.update(members)
         if version != ABSENT:
-            dodag.versions.setdefault(version, names[src])
+            dodag.versions.setdefault(version, members[0])
         known = zip(SETTINGS, settings, strict=True)
         dodag.settings = {name: value for name, value in known if value != ABSENT} | dodag.settings
-    _, latest = np.unique(dios["src"][::-1], return_index=True)
-    for src, rank, version in dios[::-1][latest][["src", "rank", "version"]].tolist():
-        node = found.nodes[names[src]]
-        node.rank, node.version = (None if value == ABSENT else value for value in (rank, version))

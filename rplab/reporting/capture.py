@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,7 @@ import pandas as pd
 from rplab.errors import counted, listed
 from rplab.extract.captures.addresses import short_names
 from rplab.extract.frames import REASONS, Kind
-from rplab.extract.summary import LONG_GAP, Dodag, Inspection
+from rplab.extract.summary import LONG_GAP, Dodag, Inspection, Node
 from rplab.reporting import Figure, Report, Section, Table, style
 from rplab.reporting.dodag import draw_tree
 
@@ -29,6 +30,8 @@ KIND_NAMES = {kind: kind.name.replace("_", "-") for kind in Kind} | {
 MODES = {0: "no downward routes", 1: "non-storing", 2: "storing", 3: "storing with multicast"}
 OBJECTIVES = {0: "OF0", 1: "MRHOF"}
 NODE_KINDS = (Kind.DIS, Kind.DIO, Kind.DAO, Kind.UDP)
+MAX_NODES_SHOWN, BUSIEST_SHOWN = 1000, 100
+"""Past the first number of addresses, most are likely forged, and at most the second are shown."""
 MAX_DODAGS_NAMED = 8
 MAX_SENDERS_NAMED = 4
 YEAR = 365.25 * 86400
@@ -38,17 +41,18 @@ def describe(found: Inspection) -> Report:
     """Lay out a summary as a report."""
     sections = []
     attackers = {attacker.node for attacker in found.labels.attackers} if found.labels else set()
-    labels = short_names({*found.nodes, *found.parents, *found.parents.values()})
-    if found.nodes:
+    nodes, parents = _shown(found, attackers)
+    labels = short_names({*nodes, *parents, *parents.values()})
+    if nodes:
         caption = "What each node transmitted, and its last state."
-        sections.append(Section("Nodes", [Table("nodes", caption, _nodes(found, labels))]))
-    if found.parents:
+        sections.append(Section("Nodes", [Table("nodes", caption, _nodes(found, nodes, labels))]))
+    if parents:
         dodag = Figure(
             "dodag",
             "Each node points to the last parent it was seen to use. "
             "Nodes are labelled by their Cooja number, or by the end of their address."
             + (" Diamonds are labelled as attackers." if attackers else ""),
-            lambda figure: draw_tree(figure.add_subplot(), found.parents, labels, attackers),
+            lambda figure: draw_tree(figure.add_subplot(), parents, labels, attackers),
             (8, 4.5),
         )
         sections.insert(0, Section("DODAG", [dodag]))
@@ -61,7 +65,32 @@ def describe(found: Inspection) -> Report:
             (8, 0.6 + 0.7 * len(found.stream.kinds)),
         )
         sections.append(Section("Messages", [mix, timeline]))
-    return Report("/".join(Path(found.stream.name).parts[-2:]), _findings(found), sections)
+    findings = _findings(found) + _left_out(found, nodes)
+    return Report("/".join(Path(found.stream.name).parts[-2:]), findings, sections)
+
+
+def _shown(found: Inspection, attackers: set[str]) -> tuple[dict[str, Node], dict[str, str]]:
+    """The nodes of the table, and the parents of the drawing."""
+    if len(found.nodes.keys() | found.parents.keys()) <= MAX_NODES_SHOWN:
+        return found.nodes, found.parents
+    frames = Counter({name: node.kinds.total() for name, node in found.nodes.items()})
+    most = dict(frames.most_common(BUSIEST_SHOWN))
+    fewest = min(most.values(), default=0)  # Thousands may tie with the last.
+    busiest = [name for name, count in most.items() if count > fewest] or most
+    names = sorted(found.nodes.keys() & {*busiest, *attackers})
+    parents = {name: found.parents[name] for name in names if name in found.parents}
+    return {name: found.nodes[name] for name in names}, parents
+
+
+def _left_out(found: Inspection, shown: dict[str, Node]) -> list[str]:
+    frames = [node.kinds.total() for name, node in found.nodes.items() if name not in shown]
+    if not frames:
+        return []
+    return [
+        f"The table and the drawing show only the busiest. The other {len(frames):,} addresses "
+        f"sent {counted(sum(frames), 'frame')}, at most {max(frames):,} each. "
+        "'rplab extract --frames' lists them all."
+    ]
 
 
 def _findings(found: Inspection) -> list[str]:
@@ -153,7 +182,7 @@ def _clock(found: Inspection) -> str:
     return text + "."
 
 
-def _nodes(found: Inspection, labels: dict[str, str]) -> pd.DataFrame:
+def _nodes(found: Inspection, nodes: dict[str, Node], labels: dict[str, str]) -> pd.DataFrame:
     rows = [
         {
             "Node": labels[name],
@@ -166,7 +195,7 @@ def _nodes(found: Inspection, labels: dict[str, str]) -> pd.DataFrame:
             "Retries": node.retries,
             "Forwarded": node.forwarded,
         }
-        for name, node in found.nodes.items()
+        for name, node in nodes.items()
     ]
     table = pd.DataFrame(rows).astype({"Rank": "Int64", "Version": "Int64"})
     return table if "hop_flags" in found.stream.fields else table.drop(columns="Forwarded")

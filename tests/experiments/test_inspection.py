@@ -70,3 +70,13 @@ def test_any_parents_get_distinct_places(parents):
 def test_short_names():
     names = [name(11), "00:12:74:05:00:05:05:05", "00:12:4b:00:04:1e:af:89", "0x0007"]
     assert list(short_names(names).values()) == ["11", "5", "af:89", "0x0007"]
+
+
+def test_forged_addresses_are_counted_and_not_listed(tmp_path):
+    addresses = (number.to_bytes(8, "big") for number in range(2**40, 2**40 + 1200))
+    forged = [(30, mac(address, 1, p.unicast(p.dao(2)))) for address in addresses]
+    found = inspected(tmp_path, pcap(network() + forged))
+    report = describe(found)
+    assert len(found.nodes) == 1203
+    assert report.tables["nodes"]["Address"].tolist() == [name(1), name(2), name(3)]
+    assert "other 1,200 addresses sent 1,200 frames, at most 1 each" in report.findings[-1]
