@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.detection.reference import nearest
-from rplab.detection.selection import importance, most_telling, reach
+from rplab.detection.selection import importance, most_telling, reach, with_probes
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 
@@ -85,7 +85,8 @@ def find(
     stable = labels > 0
     likeness = (1 - distances[stable] / novelty[drawn]).clip(min=0)
     tells = likeness * reach(pool, drawn)[stable] * weight
-    questions = drawn[stable][most_telling(tells.astype(np.float32), count)]
+    picks = drawn[stable][most_telling(tells.astype(np.float32), count)]
+    questions = with_probes(pool, departures, picks, count)
     closest, _ = nearest(departures[cluster > 0], departures[questions])
     return Findings(cluster, questions, np.bincount(closest, minlength=len(questions)))
 

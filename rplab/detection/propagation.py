@@ -5,17 +5,21 @@ node keeps its class for spells. Each answer first passes to the like rows of it
 then learns from those and from the reference set, and its votes say where each node's spells begin
 and end. So the quiet windows in the middle of an attack are labelled too, though no answer
 resembles them. Rows that stay in doubt get no label.
+
+An attacker that borrows an address breaks the second likeness: its windows alternate with the
+owner's. Benign answers inside its spells show that, and its windows are then judged one by one.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.detection.novelty import Novelty
-from rplab.detection.reference import ReferenceSet, nearest
+from rplab.detection.reference import nearest
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 from rplab.learn.detectors.base import THRESHOLD
@@ -23,7 +27,9 @@ from rplab.learn.detectors.base import THRESHOLD
 _BENIGN, _OPEN, _UNLIKE = 0, -1, -2
 """Beside the attacks' codes: benign, no class, and like no question at all."""
 _CLOSEST = 20  # The rows that an answer passes to at first, where rows have no node.
-_ROUNDS, _TREES, _ROWS_PER_CLASS = 2, 40, 2000
+_ROUNDS, _ROWS_PER_CLASS = 2, 2000
+_ENCLOSED = 2  # So many benign answers inside an attack's spells are no slip.
+_MAJORITY = 0.6  # The votes that a row needs where it is judged by itself.
 _SEED_COST = 2.0  # Of a spell's start or end, in rows that are like an answer.
 _CHANGE_COST, _SURE, _ANSWER = 4.0, 1.0, 1e3  # In the log-odds of the forest's votes.
 _DOUBT = 0.05  # Added to each side's share of the votes, so that no row alone is certain.
@@ -47,9 +53,18 @@ def spread(
     kind = given.seeds(flagged=scores >= THRESHOLD)
     # False alarms start at the unusual benign rows, so those are the first to be learned.
     weight = given.novelty.clip(*_PREFERRED_NOVELTY) ** 2
+    known = model.reference.samples
+    points, known_points = (model.reference.embed(rows.x) for rows in (pool.samples, known))
     for _ in range(_ROUNDS):
-        chances = np.where(kind == _BENIGN, weight, 1)
-        kind = given.classes(_votes(pool.samples, kind, chances, model.reference, len(kinds), rng))
+        drawn = np.argsort(rng.exponential(size=len(kind)) / np.where(kind == _BENIGN, weight, 1))
+        members = (drawn[kind[drawn] == code] for code in range(len(kinds)))
+        rows = np.concatenate([own[:_ROWS_PER_CLASS] for own in members])
+        forest = _forest(rng, n_estimators=40, max_features=0.3, min_samples_leaf=3)
+        forest.fit(np.vstack([known_points, points[rows]]), np.append(known.kind, kind[rows]))
+        votes = np.zeros((len(points), len(kinds)))
+        votes[:, forest.classes_] = forest.predict_proba(points)
+        kind = given.classes(votes)
+    kind = given.unmixed(kind, points, rng)
     return replace(pool.samples, kind=kind.clip(min=0), kinds=kinds), kind != _OPEN
 
 
@@ -111,6 +126,24 @@ class _Answers:
         kind[self.cleared & (self.own == _BENIGN)] = _BENIGN
         return self._as_answered(kind)
 
+    def unmixed(
+        self, kind: NDArray[np.int64], points: NDArray[np.float32], rng: np.random.Generator
+    ) -> NDArray[np.int64]:
+        """The classes, with an attack's rows told from the benign ones that its spells enclose."""
+        around, kind = np.split(kind[self.pool.around(self.asked)], 2, axis=1), kind.copy()
+        for attack in np.unique(self.codes[self.codes > _BENIGN]):
+            before, after = ((side == attack).any(axis=1) for side in around)
+            enclosed = (self.codes == _BENIGN) & before & after
+            if enclosed.sum() >= _ENCLOSED:
+                used = enclosed | (self.codes == attack)
+                forest = _forest(rng, n_estimators=100, max_features=0.5)
+                forest.fit(points[self.asked[used]], enclosed[used])
+                rows = (kind == attack) | ((self.like == attack) & (kind <= _BENIGN))
+                benign = forest.predict_proba(points[rows])[:, 1]
+                sure = [benign > _MAJORITY, 1 - benign > _MAJORITY]
+                kind[rows] = np.select(sure, [_BENIGN, attack], _OPEN)
+        return self._as_answered(kind)
+
     def _margins(self, evidence: NDArray[np.float64], change_cost: float) -> NDArray[np.float64]:
         evidence, answered = evidence.astype(float), self.codes != _OPEN
         evidence[self.asked[answered]] = np.where(self.codes > _BENIGN, _ANSWER, -_ANSWER)[answered]
@@ -122,28 +155,8 @@ class _Answers:
         return kind
 
 
-def _votes(
-    samples: Samples,
-    kind: NDArray[np.int64],
-    chances: NDArray[np.float32],
-    reference: ReferenceSet,
-    classes: int,
-    rng: np.random.Generator,
-) -> NDArray[np.float64]:
-    """The votes on all rows, of a forest of the reference set and some rows of each ``kind``."""
+def _forest(rng: np.random.Generator, **size: float) -> Any:
     from sklearn.ensemble import ExtraTreesClassifier
 
-    drawn = np.argsort(rng.exponential(size=len(kind)) / chances)
-    rows = np.concatenate([drawn[kind[drawn] == c][:_ROWS_PER_CLASS] for c in range(classes)])
-    points, known = reference.embed(samples.x), reference.embed(reference.samples.x)
-    forest = ExtraTreesClassifier(
-        _TREES,
-        max_features=0.3,
-        min_samples_leaf=3,
-        class_weight="balanced",
-        random_state=int(rng.integers(2**31)),
-    )
-    forest.fit(np.vstack([known, points[rows]]), np.append(reference.samples.kind, kind[rows]))
-    votes = np.zeros((len(points), classes))
-    votes[:, forest.classes_] = forest.predict_proba(points)
-    return votes
+    seed = int(rng.integers(2**31))
+    return ExtraTreesClassifier(class_weight="balanced", random_state=seed, **size)

@@ -13,6 +13,8 @@ from rplab.detection.spells import Pool
 _ROWS_OF_A_SPELL = 10  # A node with so few new rows is half as suspect.
 _STRAY = 0.01  # How much a new row counts outside a spell.
 _SAME_NODE, _SAME_RECORDING, _ELSEWHERE = 0.7, 0.6, 0.4
+_PROBES = 0.25  # Their largest share of the questions.
+_COUNT_FOR_PROBES = 16  # With fewer questions, there would be too few probes to tell.
 _FADING = 120.0  # The seconds over which an answer's reach falls from 1 to ``_SAME_NODE``.
 
 
@@ -46,6 +48,24 @@ def reach(pool: Pool, rows: NDArray[np.int64]) -> NDArray[np.float32]:
     result[one, other] = _SAME_NODE + (1 - _SAME_NODE) * recent
     result[:, pool.alone[rows]] = 1
     return result
+
+
+def with_probes(
+    pool: Pool, departures: NDArray[np.float32], picks: NDArray[np.int64], count: int
+) -> NDArray[np.int64]:
+    """At most ``count`` questions: the first ``picks``, and a probe beside each of the very first.
+
+    A probe is the neighbour in time that is least like the pick. If their answers differ, the
+    node's windows are of two senders, as when an attacker borrows its address.
+    """
+    if count < _COUNT_FOR_PROBES:
+        return picks
+    first = picks[: int(_PROBES * count)]
+    near = pool.around(first)
+    apart = np.linalg.norm(departures[near] - departures[first, None], axis=2)
+    furthest = near[np.arange(len(near)), apart.argmax(axis=1)]
+    probes = np.setdiff1d(furthest[apart.any(axis=1)], picks)
+    return np.append(picks[: count - len(probes)], probes)
 
 
 def most_telling(tells: NDArray[np.float32], count: int) -> list[int]:

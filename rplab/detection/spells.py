@@ -12,6 +12,7 @@ from rplab.data.samples import Samples
 
 FAMILIAR = 0.5
 """Rows of less novelty are all equally familiar."""
+_NEIGHBOURS = 3
 _NEW_SPELL_COST = 2.0  # In logarithms of novelty.
 
 
@@ -34,6 +35,16 @@ class Pool:
     @cached_property
     def _order(self) -> NDArray[np.int64]:
         return np.lexsort((self.time, self.track))
+
+    def around(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The few rows before and after each of these. It stands in for any beyond its track."""
+        place = np.empty_like(self._order)
+        place[self._order] = np.arange(len(place))
+        steps = np.r_[-_NEIGHBOURS:0, 1 : _NEIGHBOURS + 1]
+        places = place[rows, None] + steps
+        near = self._order.take(places, mode="clip")
+        on_track = (place[near] == places) & (self.track[near] == self.track[rows, None])
+        return np.where(on_track, near, rows[:, None])
 
     def in_new_spell(self, novelty: NDArray[np.float32]) -> NDArray[np.bool_]:
         """Whether each row is in a spell of new rows, and not a stray among known ones."""

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
@@ -148,3 +150,15 @@ def test_a_second_attacker_that_got_no_question_is_not_taught_as_benign(model):
     truth, labels = taught(model, network((0, "b", 100), (0, "b", 100), (0, "c", 100)), 1)
     assert (labels[truth != "none"] == "none").mean() < 0.05
     assert (labels[truth == "none"] == "none").mean() > 0.9
+
+
+def test_windows_under_a_borrowed_address_are_told_from_its_owners(model):
+    """Both kinds remember the attack in fb. Only the attacker's own, two in three, show fc."""
+    pool = network(*[(recording, "b", 90) for recording in range(4)])
+    spell, samples = np.flatnonzero(pool.samples.y), pool.samples
+    owners, forged = spell[1::3], np.setdiff1d(spell, spell[1::3])
+    samples.table[samples.rows[forged], samples.features.index("fc")] += 3
+    samples.kind[owners] = 0
+    pool = replace(pool, samples=replace(samples))
+    _, labels = taught(model, pool, 20)
+    assert min((labels[forged] == "b").mean(), (labels[owners] == "none").mean()) > 0.9
