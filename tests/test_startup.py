@@ -1,5 +1,7 @@
 """What the program saves at its start must change no result, and nothing in a user's Python."""
 
+import os
+import re
 import subprocess
 import sys
 
@@ -52,3 +54,13 @@ assert importlib.util.find_spec("sklearn")
 print("loaded:", *sys.modules)
 """
     assert ("sklearn" not in python(code)) == spared
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="GNU OpenMP is Linux's")
+@pytest.mark.parametrize(("users", "spins"), [({}, "3000"), ({"OMP_WAIT_POLICY": "passive"}, "0")])
+def test_idle_threads_soon_sleep_unless_the_user_has_chosen(users, spins):
+    code = "import sys; sys.modules['sklearn'] = None; import rplab.learn.detectors.xgboost"
+    environment = {name: value for name, value in os.environ.items() if "OMP_" not in name}
+    environment |= {"OMP_DISPLAY_ENV": "verbose", **users}
+    done = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True)
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", done.stderr.decode())) == {spins}
