@@ -29,6 +29,11 @@ def staging_folder(parent: Path) -> Iterator[Path]:
     if parent not in _crowded:
         clear_abandoned(parent)
     folder, held = parent / f"{PARTIAL}{os.urandom(8).hex()}", ExitStack()
+
+    def remove() -> None:
+        held.close()
+        shutil.rmtree(folder, ignore_errors=True)
+
     try:
         with uninterrupted():
             folder.mkdir()
@@ -37,10 +42,10 @@ def staging_folder(parent: Path) -> Iterator[Path]:
                 _lock(lock.fileno(), wait=True)
                 lock.write(_computer())
         yield folder
-    finally:
-        with uninterrupted():
-            held.close()
-            shutil.rmtree(folder, ignore_errors=True)
+        remove()
+    except BaseException:  # also an interrupt in that removal
+        remove()
+        raise
 
 
 def clear_abandoned(parent: Path) -> None:

@@ -6,17 +6,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors import numpy as safetensors
 
 from rplab.data.places import unplaced
 from rplab.data.samples import Samples
-from rplab.errors import check_format
+from rplab.errors import RplabError, check_format
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Arrays, Detector, DetectorSettings
+from rplab.settings import StrictModel
 
 FORMAT = 1
 DESCRIPTION, ARRAYS = "detector.json", "detector.safetensors"
 _SAMPLE_FIELDS = ("table", "peers", "rows", "kind")
+
+
+class _Description(StrictModel):
+    """The content of `detector.json`."""
+
+    format: int
+    family: str
+    settings: dict[str, Any]
+    features: tuple[str, ...]
+    kinds: tuple[str, ...]
+    tasks: int
 
 
 def samples_to_arrays(samples: Samples) -> Arrays:
@@ -59,15 +72,30 @@ def load_detector(folder: Path, device: str = "auto", to_update: bool = True) ->
 
     Unless it is ``to_update``, its strategy is left out, and needn't even be registered.
     """
-    description = json.loads((folder / DESCRIPTION).read_bytes())
-    check_format(folder, description["format"], FORMAT)
-    settings = DetectorSettings(**{**description["settings"], "device": device})
+    try:
+        return _load(folder, device, to_update)
+    except (LookupError, TypeError, ValueError, SafetensorError) as error:
+        raise RplabError(f"{_unreadable(folder)}: {type(error).__name__}: {error}") from error
+
+
+def _unreadable(folder: Path) -> str:
+    return f"{folder / DESCRIPTION} was edited, or written by a newer rplab"
+
+
+def _load(folder: Path, device: str, to_update: bool) -> Detector:
+    values = json.loads((folder / DESCRIPTION).read_bytes())
+    check_format(folder, values["format"], FORMAT)
+    description = _Description.parse(values, _unreadable(folder))
+    try:
+        settings = DetectorSettings(**{**description.settings, "device": device})
+    except RplabError as error:
+        raise RplabError(f"{_unreadable(folder)}. {error}") from None
     if not to_update:
         settings = settings.changed(strategy="warm-start")
     arrays = safetensors.load((folder / ARRAYS).read_bytes())
-    detector = DETECTORS.of_saved(description["family"], _group(arrays, "model"))(settings)
-    detector.features, detector.kinds = tuple(description["features"]), tuple(description["kinds"])
-    detector.tasks = description["tasks"]
+    detector = DETECTORS.of_saved(description.family, _group(arrays, "model"))(settings)
+    detector.features, detector.kinds = description.features, description.kinds
+    detector.tasks = description.tasks
     detector.restore(_group(arrays, "model"))
     for number, strategy in enumerate(detector.strategies if to_update else ()):
         strategy.state = _group(arrays, f"state{number}")

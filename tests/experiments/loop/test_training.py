@@ -12,6 +12,7 @@ from rplab.experiments.extraction import extract
 from rplab.experiments.loop.detection import detect
 from rplab.experiments.loop.training import train
 from rplab.experiments.loop.updating import rollback, update
+from rplab.learn.storage import load_detector
 from rplab.learn.strategies import STRATEGIES
 from rplab.registry import REGISTERED
 
@@ -111,6 +112,23 @@ def test_a_faulty_index_is_refused(table_model, change, message):
     index.write_text(json.dumps(json.loads(index.read_text()) | change))
     with pytest.raises(RplabError, match=message):
         ModelFolder(table_model).load()
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        ({"colour": 1}, "unknown setting 'colour'"),
+        ({"settings": {"colour": 1}}, "unknown setting 'colour'"),
+        ({"settings": {"options": {"replay.colour": 1}}}, "colour"),
+        ({"settings": None}, "settings must be"),
+        ({"kinds": 3}, "kinds must be"),
+    ],
+)
+def test_a_description_that_this_release_didnt_write_is_refused(table_model, change, named):
+    file = table_model / "versions/1/detector.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | change))
+    with pytest.raises(RplabError, match=rf"detector\.json was edited.*{named}"):
+        load_detector(file.parent)
 
 
 def test_a_folder_that_is_no_model_is_refused_and_gains_no_file(cli, runs):
