@@ -127,6 +127,9 @@ def _write_figure(figure: Figure, folder: Path) -> str:
         canvas = matplotlib.figure.Figure(figure.size, dpi=150, layout=layout)
         FigureCanvasAgg(canvas)
         figure.draw(canvas)
+        for axis in (axis for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis)):
+            if not axis.get_label_text():  # Placing even an empty label measures all ticks.
+                axis.set_label_coords(0.5, 0.5)
         layout.execute(canvas)
         canvas.set_layout_engine(None)  # Otherwise each format is drawn twice.
         folder.mkdir(exist_ok=True)

@@ -15,6 +15,7 @@ SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # Or else every drawing measures all ticks, to find room for the title.
     "font.size": 9,
     "grid.color": "#dddddd",
     "hatch.linewidth": 0.6,
