@@ -43,7 +43,7 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard rplab/simulatio
 	@# capture has Numba compile the reader.
 	@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|plotly)/' rplab .venv/lib & \
 		$(RPLAB) simulate --nodes 2 --duration 60 --out .venv/first --force >/dev/null 2>&1 \
-		&& $(RPLAB) extract .venv/first --out .venv/first/windows.csv --force >/dev/null; wait
+		&& $(RPLAB) detect .venv/first >/dev/null; wait
 	@touch $@
 
 simulate: $(INSTALLED)

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import expit, softmax
 
 from rplab.learn.rows import Rows
 
@@ -119,6 +118,8 @@ class Network(ABC):
         """Each class's. With ``class_means``, P(benign) > 1/2 where the benign one is nearest."""
         if self.class_means is None:
             return self.numpy(self.ops.softmax(self.predict(rows), 1))
+        from scipy.special import expit, softmax  # It would slow the start of every `detect`.
+
         nearness = _SHARPNESS * self.embedding(rows) @ self.class_means.T
         attack = expit(nearness[:, 1:].max(axis=1, keepdims=True) - nearness[:, :1])
         return np.hstack([1 - attack, attack * softmax(nearness[:, 1:], axis=1)])

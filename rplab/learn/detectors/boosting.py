@@ -93,6 +93,10 @@ class BoostedDetector(Detector):
     def deserialise(self, data: bytes) -> Any:
         """The reverse of ``serialise``."""
 
+    def arranged(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        """The same rows, laid out as ``margin`` reads them fastest."""
+        return x
+
     def contributions(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
         """The library's SHAP values of ``margin``, and a last column for its mean. Or else NaN."""
         return np.full((len(x), x.shape[1] + 1), np.nan)
@@ -217,6 +221,7 @@ class BoostedDetector(Detector):
 
     def _margins(self, x: NDArray[np.float32], naming: bool) -> NDArray[np.float64]:
         margins = np.tile(0 * self.priors if naming else self.priors, (len(x), 1))
+        x, margins = self.arranged(x), np.asfortranarray(margins)
         for stage in self.stages:
             if stage.naming == naming and len(x):
                 margins[:, stage.column] += self.margin(stage.booster, x)

@@ -1,16 +1,23 @@
 """XGBoost (Chen and Guestrin, 2016)."""
 
+import json
+from itertools import count
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
+from rplab.extract.frames import Records
 from rplab.interrupts import uninterrupted
 from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
+from rplab.learn.detectors.trees import NODE, sum_of_trees
 
 _BINS, _FINE_BINS, _FEW_ROWS = 64, 256, 2000
 """Coarse bins are quick. With few rows, one of them can hold a large share of an attack's."""
+_NODE_FIELDS = ("left_children", "right_children", "split_indices", "split_conditions")
+_nodes_of: WeakKeyDictionary[Any, Records] = WeakKeyDictionary()
 
 
 class XgboostDetector(BoostedDetector):
@@ -39,7 +46,12 @@ class XgboostDetector(BoostedDetector):
         return xgboost.train(parameters, data, trees)
 
     def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
-        return np.asarray(booster.inplace_predict(x, predict_type="margin"))
+        if booster not in _nodes_of:
+            _nodes_of[booster] = _nodes(booster)
+        return sum_of_trees(_nodes_of[booster], x)
+
+    def arranged(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.asfortranarray(x)
 
     def contributions(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
         return np.asarray(booster.predict(xgboost.DMatrix(x), pred_contribs=True))
@@ -49,3 +61,13 @@ class XgboostDetector(BoostedDetector):
 
     def deserialise(self, data: bytes) -> Any:
         return xgboost.Booster({"nthread": self.threads}, model_file=bytearray(data))
+
+
+def _nodes(booster: Any) -> Records:
+    """XGBoost numbers each node after its parent, so each tree is turned round."""
+    trees = json.loads(booster.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
+    nodes = []
+    for tree in trees:
+        fields = (tree[name] for name in _NODE_FIELDS)
+        nodes += reversed([*zip(count(), *fields)])
+    return np.array(nodes, NODE)
