@@ -6,10 +6,10 @@ from rplab.extract.frames import BROADCAST, INFINITE_RANK, Kind
 from rplab.extract.kernels import step
 from rplab.extract.state import Record
 
-DIO_UNDER, DATA_UNDER, OVER = map(
+_DIO_UNDER, DATA_UNDER, OVER = map(
     deed, ("dio_under_parent", "data_under_parent", "rank_over_parent")
 )
-_UNLIKE, _VERSION, _SETTINGS, _DTSN, _NEW_VALUES = map(
+_UNLIKE, _VERSION, _SETTINGS, DTSN, _NEW_VALUES = map(
     deed, ("dio_unlike_data", "own_version", "own_settings", "unprompted_dtsn", "new_values")
 )
 
@@ -20,6 +20,8 @@ _CAUSE_SECONDS = 60.0  # within which a change is put down to an earlier event
 _TOLERANCE = 0.95  # of the least cost of a link
 _KNOWN_FRAMES = 8  # to a parent, before the link's cost is judged
 _BASE_COST, _COST_PER_ATTEMPT = 1.5, 1.5  # in least costs: the most that a link may add
+_PERFECT_ETX, _OF0_PER_ATTEMPT = 128, 4.0  # OF0 has a larger unit, and triples the ETX
+_MOST_DIOS = 3
 _STEADY, _APART = 0.25, 0.7  # in least costs
 
 
@@ -58,6 +60,7 @@ def _check_shared_fields(memory: Memory, index: int, frame: Record, here: Record
     dodag = max(frame.instance, 0) << 8 | max(frame.dodag, 0) & 0xFF
     if node.is_root:
         network.root_heard, network.root_version = now, dodag << 8 | frame.version
+        network.root_rank = frame.rank
     if frame.version >= 0:
         changed = frame.version != node.version >= 0
         own = _is_own(memory, index, _OF_VERSION, dodag << 8 | frame.version, changed, here)
@@ -76,36 +79,70 @@ def _check_shared_fields(memory: Memory, index: int, frame: Record, here: Record
 
 
 @step
+def _last_request(parent: Record) -> float:
+    return float(max(parent.dtsn_time, parent.detached))
+
+
+@step
 def _check_dtsn(memory: Memory, index: int, frame: Record, now: float) -> None:
     """A node raises its DTSN after its parent has, or when its own route has changed."""
     node = memory.nodes[index]
     if frame.dtsn != node.dtsn >= 0:
-        asked = node.parent >= 0 and memory.nodes[node.parent].dtsn_time > node.dtsn_time - 1
-        moved = max(node.parent_time, node.detached, node.version_time) > node.dtsn_time - 1
+        asked = node.parent >= 0 and _last_request(memory.nodes[node.parent]) > node.dtsn_time - 1
+        moved = max(node.parent_time, node.leaving, node.version_time) > node.dtsn_time - 1
         if not (asked or moved or node.is_root or node.parent < 0):
-            count(memory, index, _DTSN, now)
+            count(memory, index, DTSN, now)
         node.dtsn_time = node.trickle_reset = now
     node.dtsn = frame.dtsn
 
 
 @step
-def _check_rank(memory: Memory, index: int, claim: int, here: Record, under: int) -> None:
+def _check_rank(memory: Memory, index: int, frame: Record, here: Record) -> None:
     """A rank lies a link's least cost above the parent's, and no more than its retries explain.
 
-    The parent's rank is any that the node may believe, since it can have missed a DIO.
+    The parent's rank is any that the node may believe, since it can have missed DIOs. A DIO may be
+    the first sign of a new parent, so it counts only once a packet goes to the same one.
     """
-    node = memory.nodes[index]
-    if node.parent < 0 or node.detached > node.attached:
+    node, now = memory.nodes[index], here.now
+    hop, root_rank = _TOLERANCE * here.least_cost, memory.network[0].root_rank or here.unit
+    if frame.kind == Kind.DIO and node.non_root and here.claim < min(root_rank, here.unit) + hop:
+        check(memory, index, _DIO_UNDER, now, True)  # whoever its parent is
+        return
+    if node.parent < 0 or node.detached > node.attached or now < node.troubled:
         return
     parent = memory.nodes[node.parent]
-    if parent.lowest < 0 or parent.version != node.version or here.now < parent.troubled:
+    if parent.lowest < 0 or parent.version != node.version or now < parent.troubled:
         return
-    if here.now - parent.heard > _CAUSE_SECONDS and hears_part(memory, here):
+    if now - parent.heard > _CAUSE_SECONDS and hears_part(memory, here):
         return
-    check(memory, index, under, here.now, claim < parent.lowest + _TOLERANCE * here.least_cost)
-    if node.upward_frames >= _KNOWN_FRAMES and here.now - node.upset > _CAUSE_SECONDS:
-        most = parent.highest + here.least_cost * (_BASE_COST + _COST_PER_ATTEMPT * node.attempts)
-        check(memory, index, OVER, here.now, claim > most)
+    if node.believed < 0 or parent.lowest < node.believed or here.claim >= parent.lowest + hop:
+        node.believed = parent.lowest
+    under, over = here.claim < node.believed + hop, False
+    if node.upward_frames >= _KNOWN_FRAMES and now - node.upset > _CAUSE_SECONDS:
+        per_attempt = _OF0_PER_ATTEMPT if here.least_cost > _PERFECT_ETX else _COST_PER_ATTEMPT
+        cost = here.least_cost * (_BASE_COST + per_attempt * node.attempts)
+        over = here.claim > parent.highest + cost
+    if frame.kind != Kind.DIO:
+        check(memory, index, DATA_UNDER, now, under)
+        check(memory, index, OVER, now, over)
+        return
+    node.dios_under, node.dios_over = node.dios_under + under, node.dios_over + over
+    if not under:
+        check(memory, index, _DIO_UNDER, now, False)
+
+
+@step
+def _confirm_dios(memory: Memory, index: int, here: Record) -> None:
+    """Count the DIOs since a node's last packet, now that another has gone to the same parent."""
+    node = memory.nodes[index]
+    for _ in range(node.dios_under):
+        check(memory, index, _DIO_UNDER, here.now, True)
+    for _ in range(node.dios_over):
+        check(memory, index, OVER, here.now, True)
+    if abs(here.claim - node.data_rank) < _STEADY * here.least_cost:
+        for _ in range(min(node.dios_since_data, _MOST_DIOS)):
+            check(memory, index, _UNLIKE, here.now, node.nearest_dio > _APART * here.least_cost)
+    node.dios_under = node.dios_over = node.dios_since_data = 0
 
 
 @step
@@ -115,6 +152,8 @@ def note_rank(node: Record, frame: Record, here: Record) -> None:
         if here.claim >= 0:
             node.lowest, node.highest = min(node.lowest, here.claim), max(node.highest, here.claim)
         return
+    if frame.rank > node.advertised + _STEADY * here.least_cost:
+        node.rise_time = here.now
     if abs(frame.rank - node.multicast_rank) > _STEADY * here.least_cost:
         node.trickle_reset = here.now
     if frame.dst == BROADCAST and frame.rank != INFINITE_RANK:
@@ -134,13 +173,11 @@ def check_fields(memory: Memory, index: int, frame: Record, here: Record) -> Non
         _check_shared_fields(memory, index, frame, here)
         _check_dtsn(memory, index, frame, here.now)
         if here.claim >= 0 and not node.is_root:
-            _check_rank(memory, index, here.claim, here, DIO_UNDER)
+            _check_rank(memory, index, frame, here)
             apart = abs(here.claim - node.data_rank)
             node.nearest_dio = min(node.nearest_dio, apart) if node.dios_since_data else apart
             node.dios_since_data += 1
     elif here.claim >= 0 and here.upward:
-        _check_rank(memory, index, here.claim, here, DATA_UNDER)
-        if abs(here.claim - node.data_rank) < _STEADY * here.least_cost:
-            for _ in range(min(node.dios_since_data, 3)):
-                check(memory, index, _UNLIKE, here.now, node.nearest_dio > _APART * here.least_cost)
-        node.data_rank, node.dios_since_data = here.claim, 0
+        _confirm_dios(memory, index, here)
+        _check_rank(memory, index, frame, here)
+        node.data_rank = here.claim

@@ -49,7 +49,7 @@ class Conduct:
 
 @step
 def _observe(memory: Memory, frame: Record, here: Record) -> None:
-    sender = identity.find_sender(memory, frame, here.now)
+    sender = identity.find_sender(memory, frame, here)
     identity.notice_echo(memory, frame, here.now)
     channel.check_spared(memory, sender, frame, here.now)
     if frame.slot_number >= 0:

@@ -23,8 +23,9 @@ _COUNTER_SECONDS = 600.0  # after which a silent node's counter is no longer tru
 _IN_STEP = 2  # frames that show a node to have a counter of its own
 _BACKLOG = 4  # numbers behind the counter
 _ECHO_SECONDS = 0.1
+_ANSWERED = 0.5  # With fewer ACKs, the MAC may be one that sends every frame several times.
 _NEW_COUNTER = 8  # stray frames in a row, after which they are taken for the node's own
-_SHOWN = 1.5  # the excess from which a radio is taken to use other addresses
+_SHOWN, _SURE = 1.5, 5.0  # the excess from which a radio is taken to use other addresses
 _STROBES, _STROBE_WEIGHT, _STROBING = 3, 0.05, 0.1
 _SETTLING_SECONDS, _NEWCOMER_SECONDS, _NEWCOMER_UNIT = 120.0, 300.0, 3.0
 
@@ -67,14 +68,14 @@ def _is_shown(memory: Memory, radio: int) -> bool:
 
 @step
 def _kind(frame: Record) -> int:
-    return int(frame.kind << 1 | (frame.dst == BROADCAST))
+    return int(1 << (2 * frame.kind + (frame.dst == BROADCAST)))
 
 
 @step
-def _radio_of(memory: Memory, frame: Record, now: float) -> int:
+def _radio_of(memory: Memory, frame: Record, here: Record) -> int:
     """Return the node whose counter best explains the number of a frame, or `NOBODY`."""
     address: int = frame.src
-    node, sequence = memory.nodes[address], frame.sequence
+    node, sequence, now = memory.nodes[address], frame.sequence, here.now
     own = _ahead(sequence, node.sequence)
     if _is_shown(memory, address):
         return address
@@ -82,16 +83,18 @@ def _radio_of(memory: Memory, frame: Record, now: float) -> int:
         if lender >= 0 and lender != address:
             ahead = _ahead(sequence, memory.nodes[lender].sequence)
             shown = _is_shown(memory, lender)
-            usual = shown and memory.nodes[lender].forged_kind == _kind(frame)
-            if own == 1:  # the two counters have met
-                fits = usual and ahead == 1
+            usual = shown and memory.nodes[lender].forged_kinds & _kind(frame) != 0
+            if abs(own) <= _BACKLOG:  # the two counters have met
+                fits = usual and ahead == 1 and tally_of(memory, lender, _BORROWED).excess > _SURE
             else:
                 fits = (0 if usual else 1) <= ahead <= (_MISSED if shown else 1)
             if fits:
                 return int(lender)
     backlog = frame.dst >= 0 and now < node.troubled and node.forged_second == 0
     if abs(own) <= _NEAR or backlog:
-        return address
+        unlikely = frame.dst == BROADCAST and abs(own) > _BACKLOG and not here.lossy_sniffer
+        other = _continued(memory, address, sequence, now) if unlikely else NOBODY
+        return address if other == NOBODY else other
     if node.strays and abs(_ahead(sequence, node.stray)) <= _NEAR:
         return NOBODY
     return _continued(memory, address, sequence, now)
@@ -102,7 +105,7 @@ def _take_own(memory: Memory, address: int, sequence: int, now: float) -> None:
     node = memory.nodes[address]
     ahead = _ahead(sequence, node.sequence)
     if node.lent and ahead <= 0:  # it uses the numbers itself, so it hadn't lent them
-        forgive(memory, address, _BORROWED, 1.0)
+        forgive(memory, address, _BORROWED, node.lent)
     elif node.lent and ahead == 1:
         count(memory, address, _BORROWED, now)
     if node.strays:  # a second counter was heard, and yet the first goes on
@@ -133,27 +136,28 @@ def _take_stray(memory: Memory, address: int, sequence: int, now: float) -> None
 
 
 @step
-def find_sender(memory: Memory, frame: Record, now: float) -> int:
+def find_sender(memory: Memory, frame: Record, here: Record) -> int:
     """Return the node that sent a frame: its source, unless another is shown to have."""
     address: int = frame.src
-    node, network = memory.nodes[address], memory.network[0]
+    node, network, now = memory.nodes[address], memory.network[0], here.now
     node.lost_count = False
     if frame.retry:
         return int(node.forger) if node.forged_second == np.floor(now) else address
     if frame.sequence < 0 or frame.kind == Kind.BEACON:  # which have a counter of their own
         return address
-    radio = _radio_of(memory, frame, now)
+    radio = _radio_of(memory, frame, here)
     if radio == address:
         _take_own(memory, address, frame.sequence, now)
     elif radio == NOBODY:
         _take_stray(memory, address, frame.sequence, now)
     else:
         lender = memory.nodes[radio]
-        if lender.last_address != address or node.last_radio != radio:
+        is_far = _is_shown(memory, radio) and abs(_ahead(frame.sequence, node.sequence)) > _NEAR
+        if is_far or lender.last_address != address or node.last_radio != radio:
             count(memory, radio, _BORROWED, now)
         _advance(memory, radio, frame.sequence, now)
         lender.last_address, node.last_radio, node.lender = address, radio, radio
-        lender.lent, lender.forged_kind = lender.lent + 1, _kind(frame)
+        lender.lent, lender.forged_kinds = lender.lent + 1, lender.forged_kinds | _kind(frame)
         node.lost_count = True
         if _is_shown(memory, radio):
             network.lender, node.forger = radio + 1, radio
@@ -167,7 +171,7 @@ def find_sender(memory: Memory, frame: Record, now: float) -> int:
 def notice_echo(memory: Memory, frame: Record, now: float) -> None:
     """Check whether a broadcast is heard a second time, where MACs don't strobe theirs."""
     node, network = memory.nodes[frame.src], memory.network[0]
-    if frame.dst != BROADCAST or not network.acks:
+    if frame.dst != BROADCAST or network.answered < _ANSWERED:
         return
     if frame.retry:
         node.repeats += 1

@@ -35,7 +35,7 @@ NODE = record_type(
     strays="i4",
     sequence_time="f8",
     in_step="i4",  # frames under its own address that have continued its counter
-    forged_kind="i4",  # of its last frame under another address
+    forged_kinds="i4",  # a bit for each kind of frame that it has sent under other addresses
     lost_count="?",  # its counter has just jumped or skipped
     impersonated="f8",
     forged_second="f8",  # the last second in which another radio sent under its address
@@ -65,6 +65,7 @@ NODE = record_type(
     dao_sequence="i4",
     dao_repeats="i4",
     dao_parent="i4",
+    dao_answered="?",
     data_time="f8",
     data_gap="f8",
     data_count="i8",
@@ -82,6 +83,10 @@ NODE = record_type(
     lowest="i4",  # of the ranks that its children may believe
     highest="i4",
     multicast_rank="i4",
+    believed="i4",  # its parent's lowest rank, when it last claimed one above that
+    dios_under="i4",  # since its last packet, which will show whether it has changed its parent
+    dios_over="i4",
+    rise_time="f8",  # when its rank last rose
     data_rank="i4",
     dios_since_data="i4",
     nearest_dio="i4",  # the least that one of those differed from `data_rank`
@@ -95,6 +100,10 @@ NODE = record_type(
     awaits_ack="?",
     upset="f8",  # when it last had a reason to change its route
     poisons="i4",  # since one that had no reason, and with no DIS between
+    upward_time="f8",
+    leaving="f8",  # when it began to leave its parent
+    had_reason="?",
+    former_rank="i4",
     better_parent="i4",  # the one that it left for no reason
     # relaying
     held_key=("i8", HELD),
@@ -107,6 +116,7 @@ NODE = record_type(
     held_rank=("i4", HELD),
     held="i8",
     judged="i8",
+    judged_time="f8",
     handed_to="i4",  # by its last transmission, and into which slot
     handed_slot="i4",
     excused="f8",  # until when its drops don't count
@@ -115,7 +125,7 @@ NODE = record_type(
 UNSET = (
     *("first_client", "sequence", "next_alike", "last_address", "last_radio", "lender", "stray"),
     *("dao_sequence", "dao_parent", "version", "settings", "dtsn", "advertised"),
-    *("lowest", "highest", "multicast_rank", "data_rank", "parent", "better_parent"),
+    *("lowest", "believed", "highest", "multicast_rank", "data_rank", "parent", "better_parent"),
     *("handed_to", "repeats"),
 )
 
@@ -155,9 +165,12 @@ NETWORK = record_type(
     shortest_interval="f8",
     root_heard="f8",
     root_version="i4",
+    root_rank="i4",
     senders="i8",
     unheard="f8",  # when a frame last went to a node that the listener has never heard
     acks="?",
+    answered="f8",  # the running share of unicast frames whose ACK is heard
+    dao_acks="?",
     delay="f8",  # that relays usually take
 )
 

@@ -20,6 +20,7 @@ _SINGLED_OUT, _INVENTED, _ALTERED, _FLAGS = map(
 _OFFERED, _TAKEN, _FORWARDED, _EXCUSED = range(4)
 _GRACE_SECONDS, _GRACE_DELAYS = 1.0, 6  # a node has their sum to forward a packet
 _LONGEST_DELAY, _DELAY_WEIGHT = 10.0, 0.02
+_QUEUEING = 0.1  # a usual delay that shows queues which wait for their slots
 _TROUBLE_SECONDS = 15.0  # for which a sign of trouble excuses drops
 _FORGERY_SECONDS = 300.0
 _IN_A_ROW = 3  # drops of one neighbour's packets
@@ -141,7 +142,7 @@ def check_relay(memory: Memory, index: int, frame: Record, here: Record) -> None
         node.held_status[slot] = _FORWARDED
         delay = min(here.now - node.held_time[slot], _LONGEST_DELAY)
         network.delay += _DELAY_WEIGHT * (delay - network.delay)
-        if not storing:
+        if not (storing or hears_part(memory, here)):
             hops = node.held_hop_limit[slot] - frame.hop_limit
             check(memory, index, _ALTERED, here.now, hops != 1)
     if frame.hop_flags >= 0:
@@ -165,16 +166,22 @@ def judge_held(memory: Memory, index: int, frame: Record, here: Record) -> None:
     each sequence number that wasn't heard. So is a node whose packets another may have taken.
     """
     node, now = memory.nodes[index], here.now
-    if frame.kind == Kind.BEACON:  # which a node sends whether it has a route or not
+    unnumbered = frame.sequence < 0 <= node.sequence  # so it can't show that frames were missed
+    if frame.kind == Kind.BEACON or (
+        unnumbered and frame.kind == Kind.DIO and frame.rank != INFINITE_RANK
+    ):
         return
+    since, node.judged_time = node.judged_time, now
     if frame.kind == Kind.DIS or frame.rank == INFINITE_RANK or node.parent < 0:
         _excuse(node, HELD, 0.0)
         node.excused = max(node.excused, now + (node.parent >= 0) * _TROUBLE_SECONDS)
     elif node.tries >= _MANY_TRIES:
         _excuse(node, HELD, now - _TROUBLE_SECONDS)
     elif here.skipped:
-        _excuse(node, here.skipped, node.heard - _GRACE_SECONDS)
+        _excuse(node, here.skipped, since - _GRACE_SECONDS)
     grace = _GRACE_SECONDS + _GRACE_DELAYS * memory.network[0].delay
+    if memory.network[0].delay > _QUEUEING:  # this frame may have waited since the last
+        grace += now - since
     while node.judged < node.held:
         slot = node.judged % HELD
         status, time = node.held_status[slot], node.held_time[slot]

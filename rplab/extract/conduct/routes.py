@@ -1,18 +1,20 @@
 """Why a node changes its route. An honest one is first *upset*: a link or its parent fails it."""
 
-from rplab.extract.conduct.fields import DATA_UNDER, DIO_UNDER, OVER
+from rplab.extract.conduct.fields import DATA_UNDER, DTSN, OVER
 from rplab.extract.conduct.memory import NOBODY, Memory, deed
-from rplab.extract.conduct.tally import check, count, forgive, trouble
+from rplab.extract.conduct.tally import check, count, forgive, hears_part, trouble
 from rplab.extract.frames import BROADCAST, INFINITE_RANK, Kind
 from rplab.extract.kernels import step
 from rplab.extract.state import Record
 
 _DETOUR, _POISONS, _SWITCHES = map(deed, ("detour", "unprompted_poisons", "unprompted_switches"))
 
-_CAUSE_SECONDS = 60.0
+_CAUSE_SECONDS, _NEWS_SECONDS, _INSTANT = 20.0, 1.0, 1e-6
 _FAILING_TRIES = 6
 _MANY_TRIES = 4  # of one frame
 _ATTEMPT_WEIGHT, _POOR_LINK = 0.1, 2.0
+_LOST_FRAME = 12  # attempts that Contiki-NG adds for one
+_ANSWER_WEIGHT = 0.02
 _WORSE = 0.5  # of a link's least cost, by which a parent is clearly the worse
 _LAG = 3.0  # claims that may have been made before a new parent showed
 
@@ -40,8 +42,10 @@ def note_link(memory: Memory, index: int, frame: Record, here: Record) -> None:
         node.tries += 1
         node.attempts += _ATTEMPT_WEIGHT * (frame.dst == node.parent)
     elif frame.dst >= 0:
+        network.answered += _ANSWER_WEIGHT * ((not node.awaits_ack) - network.answered)
         if node.awaits_ack and network.acks and node.tried_parent:
             node.upset = here.now
+            node.attempts += _ATTEMPT_WEIGHT * _LOST_FRAME
         node.tries, node.tried_parent = 1, frame.dst == node.parent
         if frame.dst == node.parent:
             node.attempts += _ATTEMPT_WEIGHT * (1 - node.attempts)
@@ -49,49 +53,63 @@ def note_link(memory: Memory, index: int, frame: Record, here: Record) -> None:
         node.upset = here.now
     if frame.dst == node.parent and node.tries >= _FAILING_TRIES:
         trouble(node, here.now)
-    node.awaits_ack = frame.dst >= 0 and frame.ack_request
+    if frame.dst >= 0:
+        node.awaits_ack = frame.ack_request
 
 
 @step
-def _is_upset(memory: Memory, node: Record, now: float) -> bool:
+def _begin_to_leave(memory: Memory, node: Record, here: Record) -> None:
+    """At the first sign that a node leaves its parent, settle whether it had a reason.
+
+    That must be recent, or news since its last packet: else it would have left earlier.
+    """
+    if node.leaving > node.upward_time or node.parent < 0:
+        node.leaving, node.had_reason = here.now, node.had_reason or node.parent < 0
+        return
+    parent = memory.nodes[node.parent]
     cause = max(node.upset, node.troubled, memory.network[0].version_time)
-    if node.parent >= 0:
-        parent = memory.nodes[node.parent]
-        cause = max(cause, parent.detached, parent.impersonated)
-        if parent.advertised > node.advertised >= 0 or parent.advertised < 0:
-            return True
-    return bool(now - cause < _CAUSE_SECONDS or node.attempts > _POOR_LINK)
+    cause = max(cause, parent.rise_time, parent.detached, parent.troubled)
+    unknown = parent.advertised < 0 or hears_part(memory, here)
+    is_below = parent.lowest >= node.data_rank >= 0
+    recent = cause > min(node.upward_time, here.now - _CAUSE_SECONDS) - _NEWS_SECONDS
+    node.had_reason = unknown or is_below or recent or node.attempts > _POOR_LINK
+    node.leaving, node.former_rank = here.now, node.data_rank
 
 
 @step
-def _is_worse(memory: Memory, parent: int, other: int, here: Record) -> bool:
-    mine, theirs = memory.nodes[parent], memory.nodes[other]
-    usable = theirs.advertised != INFINITE_RANK and theirs.highest >= 0
-    return bool(usable and mine.lowest > theirs.highest + _WORSE * here.least_cost)
+def _is_detour(memory: Memory, node: Record, here: Record) -> bool:
+    """Whether its parent's rank, or its own, is clearly higher than with the parent that it left."""
+    mine, former = memory.nodes[node.parent], memory.nodes[node.better_parent]
+    margin = _WORSE * here.least_cost
+    if former.detached > node.parent_time or former.highest + margin > node.former_rank:
+        return False
+    return bool(mine.lowest > former.highest + margin or here.claim > node.former_rank + margin)
 
 
 @step
 def _switch(memory: Memory, index: int, parent: int, here: Record) -> None:
     node = memory.nodes[index]
-    former, lost = node.parent, max(node.detached, node.dis_time)
-    calm = here.now - lost > _CAUSE_SECONDS and not _is_upset(memory, node, here.now)
-    if former >= 0 and calm:
+    _begin_to_leave(memory, node, here)
+    if not node.had_reason:
         count(memory, index, _SWITCHES, here.now)
-        if node.upward_frames >= _MANY_TRIES and _is_worse(memory, parent, former, here):
-            node.better_parent = former
-    for claims in (DIO_UNDER, DATA_UNDER, OVER):
-        forgive(memory, index, claims, _LAG)
-    node.parent, node.upward_frames, node.attempts = parent, 0, 1.0
+        if node.upward_frames >= _MANY_TRIES and node.better_parent < 0:
+            node.better_parent = node.parent
+    forgive(memory, index, DATA_UNDER, _LAG)
+    forgive(memory, index, OVER, _LAG)
+    if here.now - node.dtsn_time < _CAUSE_SECONDS:
+        forgive(memory, index, DTSN, _LAG)
+    node.parent, node.upward_frames, node.attempts, node.believed = parent, 0, 1.0, NOBODY
+    node.dios_under = node.dios_over = node.dios_since_data = 0
     node.parent_time = node.trickle_reset = here.now
 
 
 @step
-def check_route(memory: Memory, index: int, frame: Record, here: Record) -> None:
-    """Follow a node's parent, and count the changes of route that nothing explains."""
+def _follow_poisons(memory: Memory, index: int, frame: Record, here: Record) -> None:
+    """Count a route that is given up for no reason, and each DIO that repeats this falsely."""
     node = memory.nodes[index]
     if frame.kind == Kind.DIO and frame.rank == INFINITE_RANK:
         if node.attached > node.detached:
-            node.poisons = node.parent >= 0 and not _is_upset(memory, node, here.now)
+            node.poisons = not node.had_reason
             if node.poisons:
                 count(memory, index, _POISONS, here.now)
         elif node.poisons:
@@ -103,11 +121,22 @@ def check_route(memory: Memory, index: int, frame: Record, here: Record) -> None
         if node.poisons > 1:  # it has its route back without having asked for one
             count(memory, index, _POISONS, here.now, node.poisons - 1.0)
         node.attached, node.poisons = here.now, 0
+
+
+@step
+def check_route(memory: Memory, index: int, frame: Record, here: Record) -> None:
+    """Follow a node's parent, and count the changes of route that nothing explains."""
+    node = memory.nodes[index]
+    withdraws = frame.kind == Kind.DAO and frame.lifetime == 0 and frame.target == index
+    if (withdraws and frame.dst == node.parent) or frame.rank == INFINITE_RANK:
+        _begin_to_leave(memory, node, here)
+    _follow_poisons(memory, index, frame, here)
     if not here.upward:
         return
     if frame.dst != node.parent:
         _switch(memory, index, frame.dst, here)
-    node.upward_frames += 1
-    if node.better_parent >= 0 and not _is_worse(memory, node.parent, node.better_parent, here):
+    node.upward_frames, node.upward_time = node.upward_frames + 1, here.now + _INSTANT
+    if node.better_parent >= 0 and here.claim >= 0 and not _is_detour(memory, node, here):
         node.better_parent = NOBODY
-    check(memory, index, _DETOUR, here.now, node.better_parent >= 0)
+    if here.claim >= 0:
+        check(memory, index, _DETOUR, here.now, node.better_parent >= 0)

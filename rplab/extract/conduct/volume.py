@@ -24,7 +24,7 @@ _DIS_SECONDS = 8.0  # no stack solicits more often for long
 _DEFAULT_INTERVAL = 4.096  # Trickle's shortest, in Contiki
 _JITTER = 0.8  # of a gap, that a queue may leave
 _LONGEST_DIO_GAP = 40.0  # that is asked for, since a listener misses some causes of resets
-_DAO_TRIES, _DAO_DELAY = 5, 10.0
+_DAO_TRIES, _DAO_DELAY, _DAO_PATIENCE = 5, 10.0, 2.0
 _SURGE_RATIO, _KNOWN_PACKETS, _GAP_WEIGHT = 2.0, 3, 0.02
 _ROUTELESS_SECONDS = 120.0  # before which a node's route may just not have been used yet
 
@@ -56,6 +56,8 @@ def note_request(memory: Memory, frame: Record, here: Record) -> None:
         node.owed_dio = min(node.owed_dio + 1, _MOST_OWED)
     if frame.kind == Kind.DAO and for_it:
         node.owed_dao_ack = min(node.owed_dao_ack + 1, _MOST_OWED)
+    elif frame.kind == Kind.DAO_ACK:
+        node.dao_answered, network.dao_acks = node.dao_answered or for_it, True
     elif frame.kind in (Kind.UDP, Kind.TCP):
         node.owed_data = min(node.owed_data + for_it, _MOST_OWED)
     elif frame.kind == Kind.ICMP:
@@ -96,29 +98,30 @@ def _count_dio(memory: Memory, index: int, frame: Record, here: Record) -> None:
 
 @step
 def _count_dao(memory: Memory, index: int, frame: Record, here: Record) -> None:
-    """A DAO is due for a new parent, version or DTSN, and a few times more until it is answered."""
+    """A DAO is due for a new parent, version or DTSN, and again until it is answered."""
     node = memory.nodes[index]
     parent = frame.parent if frame.parent >= 0 else frame.dst
     asked = max(node.detached, node.version_time, node.parent_time)
     if parent >= 0:
         above = memory.nodes[parent]
         asked = max(asked, above.dtsn_time if above.dtsn >= 0 else above.dio_time)
-    repeated = frame.dao_sequence == node.dao_sequence >= 0
+    repeated = frame.dao_sequence == node.dao_sequence >= 0 and parent == node.dao_parent
     node.dao_repeats = node.dao_repeats + 1 if repeated else 0
     if repeated:
-        due, node.upset = node.dao_repeats < _DAO_TRIES, here.now
+        due, node.upset = node.dao_repeats < _DAO_TRIES or here.now < node.troubled, here.now
     else:
         due = parent != node.dao_parent or asked > node.dao_time - _DAO_DELAY
     if frame.lifetime == 0:  # a withdrawal, which goes to the former parent
         due = due or node.upset > node.dao_time - _DAO_DELAY
     else:
         node.dao_parent = parent
-    if not due:
+    unanswered = memory.network[0].dao_acks and not node.dao_answered
+    if not (due or (unanswered and here.now - node.dao_time > _DAO_PATIENCE)):
         count(memory, index, _DAO, here.now)
     if frame.parent >= 0:
         false = frame.parent != frame.dst and frame.dst != frame.destination
         check(memory, index, _ODD_DAOS, here.now, false or _is_for_another(frame))
-    node.dao_time, node.dao_sequence = here.now, frame.dao_sequence
+    node.dao_time, node.dao_sequence, node.dao_answered = here.now, frame.dao_sequence, False
 
 
 @step
