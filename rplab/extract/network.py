@@ -26,6 +26,9 @@ CONTEXT = record_type(
     answered="i4",  # how many frames earlier the one that it answers came, else 0
     ack_sender="i4",  # that frame's receiver, else -1
     skipped="u1",  # sequence numbers that the sender has used since it was last heard
+    missed_share="f4",  # of the sender's recent frames, that a lossy sniffer has missed
+    unrest="f4",  # from 0 to 1: how much the sender's route has lately been in turmoil
+    stalled="?",  # lately it took long to send a packet, so those in its queue are old
     lossy_sniffer="?",  # many ACKs answer no captured frame
     upward="?",  # the frame is on its way to the root, so `dst` is the sender's parent
     non_root="?",  # the sender has shown that it is no root
@@ -45,11 +48,25 @@ _HASTY_ACK = 0.3  # of its frame's time on the air, by when no ACK can have begu
 _HASTY_DIO = 0.4  # of Trickle's shortest interval, whose first half is silent
 _HASTY_WEIGHT = 0.05  # of each ACK or DIO in their running shares
 _HASTY_ACKS, _HASTY_DIOS, _HASTY_NODES = 0.5, 0.2, 3  # that show a fast clock
+_MISSED_WEIGHT = 0.02  # of each frame, in the running counts of those heard and missed
+_PRIOR_FRAMES = 10  # of a node, that are taken to be missed as often as everyone's
+_LEAST_MISSED = 0.03  # a smaller share counts as none
+_STALLED_SECONDS = 1.0  # of trying to send one packet upward
+_UNREST_SECONDS = 30.0  # over which upsets fade
+_HALF_UNREST = 2.0  # upsets, at which `unrest` is a half
 _REORDERED = 16  # how far queues for several neighbours can put sequence numbers out of order
 
 _NODE = record_type(
     dodag="i4",
     sequence="i4",
+    heard="f8",  # fading counts of its sequence numbers
+    missed="f8",
+    upsets="f8",  # a fading count: see `_measure_unrest`
+    time="f8",  # of its last frame
+    sent_up="f8",  # when it last began to send a packet upward, or stalled
+    stalled="f8",
+    poisoned="f8",  # when it last advertised an infinite rank
+    version="i4",
     parent="i4",  # where it last sent a packet upward
     storing_parent="i4",  # where it last registered in storing mode
     likely_parent="i4",  # by weaker evidence: see `_follow_parent`
@@ -61,7 +78,7 @@ _NODE = record_type(
 _DODAG = record_type(unit="i4", configured="?", objective="i4", shortest_interval="f8")
 _UNACKED = record_type(time="f8", end="f8", number="i8", src="i4", dst="i4", waiting="?")
 _SNIFFER = record_type(
-    frames="i8", stray_acks="f8", hasty_acks="f8", hasty_dios="f8", hasty_nodes="i8"
+    frames="i8", stray_acks="f8", gap_share="f8", hasty_acks="f8", hasty_dios="f8", hasty_nodes="i8"
 )
 
 
@@ -70,7 +87,9 @@ class NetworkView:
 
     def __init__(self, stream: FrameStream) -> None:
         self._stream = stream
-        self._nodes = Table(_NODE, unset=["sequence", "parent", "storing_parent", "likely_parent"])
+        self._nodes = Table(
+            _NODE, unset=["sequence", "version", "parent", "storing_parent", "likely_parent"]
+        )
         self._dodags = Table(_DODAG)
         self._unacked = np.zeros((256, 2), _UNACKED)  # the last two senders of each number
         self._sniffer = np.zeros(1, _SNIFFER)
@@ -125,9 +144,11 @@ def _observe(
         if frame.src < 0 or frame.kind == Kind.ACK:
             continue
         node = nodes[frame.src]
-        _count_skipped(frame, here, node)
+        _count_skipped(frame, here, node, sniffer)
         dodag = _find_dodag(frame, here, nodes, dodags)
+        former_parent = node.parent
         _follow_parent(frame, here, nodes, dodag)
+        _measure_unrest(frame, here, nodes, former_parent)
         if frame.kind == Kind.DIO and frame.dst == BROADCAST and not frame.retry:
             _time_dio(frame, here, node, dodag, sniffer)
         # RFC 6550 has data packets carry 0 or a rank divided by the unit. Those claim nothing here.
@@ -199,12 +220,44 @@ def _time_dio(frame: Record, here: Record, node: Record, dodag: Record, sniffer:
 
 
 @step
-def _count_skipped(frame: Record, here: Record, node: Record) -> None:
+def _count_skipped(frame: Record, here: Record, node: Record, sniffer: Record) -> None:
     ahead = (frame.sequence - node.sequence) & 0xFF if node.sequence >= 0 else 1
     # The standard numbers beacons apart from other frames, though not every stack does.
     furthest = 1 if frame.kind == Kind.BEACON else 255 - _REORDERED
     if frame.sequence >= 0 and 0 < ahead <= furthest:
         here.skipped, node.sequence = ahead - 1, frame.sequence
+        node.heard += 1 - _MISSED_WEIGHT * node.heard
+        node.missed += here.skipped * (here.skipped < _REORDERED) - _MISSED_WEIGHT * node.missed
+        sniffer.gap_share += _MISSED_WEIGHT * ((here.skipped > 0) - sniffer.gap_share)
+    if here.lossy_sniffer:
+        missed = node.missed + _PRIOR_FRAMES * sniffer.gap_share
+        share = missed / (node.missed + node.heard + _PRIOR_FRAMES)
+        here.missed_share = share if share > _LEAST_MISSED else 0.0
+
+
+@step
+def _measure_unrest(frame: Record, here: Record, nodes: Records, former_parent: int) -> None:
+    """Count what upsets a route: a new parent or version, a parent's poison, a loop or a stall."""
+    node = nodes[frame.src]
+    node.upsets /= 1 + (here.now - node.time) / _UNREST_SECONDS
+    node.upsets += here.switched
+    if former_parent >= 0:
+        node.upsets += nodes[former_parent].poisoned > node.time
+    if here.upward and not frame.retry:
+        node.sent_up = here.now
+        if nodes[frame.dst].parent == frame.src:
+            node.upsets += 1
+            nodes[frame.dst].upsets += 1
+    elif here.upward and here.now - node.sent_up > _STALLED_SECONDS:
+        node.upsets += 1
+        node.sent_up = node.stalled = here.now
+    if frame.kind == Kind.DIO:
+        node.upsets += frame.version != node.version >= 0
+        node.version = frame.version
+        if frame.rank == INFINITE_RANK:
+            node.poisoned = here.now
+    node.time, here.unrest = here.now, node.upsets**2 / (node.upsets**2 + _HALF_UNREST**2)
+    here.stalled = here.now - node.stalled < _UNREST_SECONDS
 
 
 @step

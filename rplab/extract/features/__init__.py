@@ -60,6 +60,8 @@ GROUPS = {
         Feature("dis_needless", "sends DIS although it has a parent, or too fast"),
         Feature("false_poisons", "advertised an infinite rank, yet kept its route", _DATA_RANK),
         Feature("poisoned", "advertised an infinite rank and has sent nothing up since", _RANK),
+        Feature("poison_odds", "odds that it keeps advertising an infinite rank falsely", _RANK),
+        Feature("dao_odds", "odds that it keeps sending needless DAOs", "dst origin"),
         Feature("dio_rate", "recent multicast DIOs", "dst"),
         Feature("parent_switches", "recent changes of parent", "dst"),
     ),
@@ -69,6 +71,7 @@ GROUPS = {
         Feature("version_ongoing", "still announcing versions", "version rank dst"),
         Feature("version_leads", "share of its DIOs that led with a version", "version rank dst"),
         Feature("version_copied", "announced a version with an unchanged rank", "version rank dst"),
+        Feature("version_odds", "odds that it keeps forging versions", "version rank dst"),
     ),
     "ranks": (
         Feature("rank_too_low", "claims a lower rank than it can have", _RANK),
@@ -80,6 +83,8 @@ GROUPS = {
         Feature("dio_recency", "how recent its last DIO is", _RANK),
         Feature("data_too_low", "data rank below its parent's plus the link's cost", _DATA_RANK),
         Feature("low_data", "share of recent data packets whose rank was too low", _DATA_RANK),
+        Feature("low_rank_odds", "odds that it is claiming too low a rank", _RANK),
+        Feature("high_rank_odds", "odds that it is advertising too high a rank", _RANK),
     ),
     "forwarding": (
         Feature("drop_run", "packets in a row that it took and didn't forward", _PACKET),
@@ -87,6 +92,7 @@ GROUPS = {
         Feature("drop_share_lately", "share of the last 4 packets that it didn't forward", _PACKET),
         Feature("drop_recency", "how recently it failed to forward a packet", _PACKET),
         Feature("undelivered_share", "share of its own packets that missed the root", _PACKET),
+        Feature("drop_odds", "odds that it is dropping packets", _PACKET),
     ),
     "conduct": (
         Feature("excess_dis", "solicits although it has a route, or too often"),

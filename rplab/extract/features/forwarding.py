@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from rplab.extract.features import dropping
 from rplab.extract.features.batch import FrameBatch
 from rplab.extract.frames import INFINITE_RANK, Kind, Records
 from rplab.extract.kernels import kernel, step
 from rplab.extract.state import Record, Table, record_type
 
-_PACKETS = 16
+_PACKETS = dropping.PACKETS
 _EXCUSED_SECONDS = 10.0
 _QUEUE_SECONDS = 1.0
 _EARLY_PACKETS, _EARLY_SECONDS = 64, 60.0
@@ -22,12 +23,11 @@ _PRIOR_DROPS, _PRIOR_PACKETS = 1, 10  # what other nodes are taken to drop, befo
 _UNCONFIRMED, _RECEIVED, _FORWARDED, _EXCUSED = range(4)
 
 _NODE = record_type(
-    # The last packets that it was handed, as a ring.
-    time=("f8", _PACKETS),
+    **dropping.NODE_FIELDS,
+    # More about the ring of the last packets that it was handed.
     packet=("i8", _PACKETS),
     status=("u1", _PACKETS),
     hop_limit=("i2", _PACKETS),
-    packets="i8",
     # Those that it forwarded before it was heard to be handed them, as a ring.
     early_time=("f8", _EARLY_PACKETS),
     early_packet=("i8", _EARLY_PACKETS),
@@ -39,11 +39,16 @@ _NODE = record_type(
     # Its own last transmission, if that handed a packet on: to whom, and which of theirs.
     receiver="i8",
     receiver_slot="i8",
+    # Who was last heard to be handed a packet that it made, and which of theirs that is.
+    holder="i8",
+    holder_slot="i8",
     undelivered="f8",  # a running mean over its own packets
     in_flight="?",
     non_root="?",
 )
-_NETWORK = record_type(received="i8", forwarded="i8", delay="f8", acks="?")
+_NETWORK = record_type(
+    **dropping.NETWORK_FIELDS, received="i8", forwarded="i8", delay="f8", acks="?"
+)
 
 
 class Forwarding:
@@ -57,7 +62,7 @@ class Forwarding:
     """
 
     def __init__(self) -> None:
-        self._nodes = Table(_NODE, unset=["receiver"])
+        self._nodes = Table(_NODE, unset=["receiver", "holder"])
         self._network = np.zeros(1, _NETWORK)
 
     def measure(self, batch: FrameBatch, out: Records) -> None:
@@ -79,7 +84,22 @@ def _find(node: Record, packet: int, waiting: bool) -> int:
 
 
 @step
+def _grace(network: Record) -> float:
+    return float(_GRACE_SECONDS + _GRACE_DELAYS * network.delay)
+
+
+@step
+def _trace(frame: Record, packet: int, origin: Record, nodes: Records) -> None:
+    """A packet that is heard further on was forwarded by whoever was last heard to take it."""
+    if origin.holder >= 0 and frame.dst != origin.holder:
+        holder, slot = nodes[origin.holder], origin.holder_slot
+        if holder.packet[slot] == packet and frame.hop_limit < holder.hop_limit[slot]:
+            holder.traced[slot] = True
+
+
+@step
 def _confirm(node: Record, slot: int, network: Record) -> None:
+    dropping.note_acked(node, slot)
     if node.status[slot] == _UNCONFIRMED:
         looping = node.time[slot] - node.looped < _LOOP_SECONDS
         node.status[slot] = _EXCUSED if looping else _RECEIVED
@@ -107,12 +127,13 @@ def _notice_loop(node: Record, packet: int, hop_limit: int, now: float) -> None:
     if just_sent and hop_limit < node.hop_limit[slot] - 1:
         node.looped = now
         _excuse(node, _PACKETS, now - _EXCUSED_SECONDS)
+        dropping.note_routeless(node, now)
 
 
 @step
 def _forward(node: Record, slot: int, network: Record) -> None:
     _confirm(node, slot, network)
-    node.status[slot] = _FORWARDED
+    node.status[slot], node.traced[slot] = _FORWARDED, True
     node.forwarded += 1
     network.forwarded += 1
 
@@ -132,7 +153,7 @@ def _was_forwarded_early(node: Record, packet: int, now: float) -> bool:
 
 @step
 def _write(node: Record, now: float, network: Record, row: Record) -> None:
-    grace = _GRACE_SECONDS + _GRACE_DELAYS * network.delay
+    grace = _grace(network)
     judged = dropped = run = lately = 0
     latest = 0.0
     for back in range(min(node.packets, _PACKETS)):
@@ -147,6 +168,7 @@ def _write(node: Record, now: float, network: Record, row: Record) -> None:
             if lost:
                 latest = max(latest, node.time[slot])
     row.undelivered_share = node.undelivered
+    row.drop_odds = dropping.odds(node, now, grace, network)
     if dropped:
         others = network.received - node.received
         others_dropped = others - (network.forwarded - node.forwarded)
@@ -167,10 +189,13 @@ def _measure(batch: FrameBatch, nodes: Records, networks: Records, out: Records)
             sender = nodes[here.acked_src]
             if sender.receiver == here.acked_dst:
                 _confirm(nodes[sender.receiver], sender.receiver_slot, network)
+        elif frame.kind == Kind.ACK and frame.sequence >= 0:
+            dropping.note_stray_ack(frame.sequence, here.now - _grace(network), nodes, network)
         if frame.src < 0 or frame.kind == Kind.ACK:
             continue
         node = nodes[frame.src]
         node.non_root, node.receiver = here.non_root, -1
+        dropping.note_frame(frame, here, node)
         if frame.rank == INFINITE_RANK:  # it had no parent to forward to
             _excuse(node, _PACKETS, here.now - _EXCUSED_SECONDS)
         if frame.kind == Kind.UDP and frame.origin >= 0 and frame.dst >= 0:
@@ -187,6 +212,7 @@ def _measure(batch: FrameBatch, nodes: Records, networks: Records, out: Records)
                 node.early_packets += 1
 
             receiver, origin = nodes[frame.dst], nodes[frame.origin]
+            _trace(frame, packet, origin, nodes)
             if here.upward and frame.origin == frame.src and not frame.retry:
                 node.undelivered += _DELIVERY_WEIGHT * (node.in_flight - node.undelivered)
                 node.in_flight = True
@@ -196,6 +222,7 @@ def _measure(batch: FrameBatch, nodes: Records, networks: Records, out: Records)
                 slot = _find(receiver, packet, False) if frame.retry else -1
                 if slot < 0:
                     _notice_loop(receiver, packet, frame.hop_limit, here.now)
+                    dropping.make_room(frame, here, receiver, _grace(network), network)
                     slot = receiver.packets % _PACKETS
                     receiver.packets += 1
                     receiver.packet[slot], receiver.status[slot] = packet, _UNCONFIRMED
@@ -203,11 +230,14 @@ def _measure(batch: FrameBatch, nodes: Records, networks: Records, out: Records)
                         _forward(receiver, slot, network)
                 receiver.time[slot], receiver.hop_limit[slot] = here.now, frame.hop_limit
                 node.receiver, node.receiver_slot = frame.dst, slot
+                origin.holder, origin.holder_slot = frame.dst, slot
+                dropping.note_handed(frame, receiver, slot, network)
                 if not (network.acks and frame.ack_request):
                     _confirm(receiver, slot, network)
 
         if here.skipped:  # frames that the sniffer missed, or that found the node's queue full
             _excuse(node, here.skipped, node.heard - _QUEUE_SECONDS)
+            dropping.note_gap(node, here.skipped, node.heard - max(_QUEUE_SECONDS, _grace(network)))
         node.heard = here.now
         if window >= 0:
             _write(node, np.floor(here.now) + 1, network, out[window])

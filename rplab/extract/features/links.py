@@ -52,10 +52,10 @@ _STROBING = 0.3  # the share of broadcasts that are repeats, above which attempt
 _STROBE_WEIGHT = 0.05  # of each broadcast in that share
 _RESTART = 32  # a jump in a node's sequence numbers that suggests a reboot
 
-VERDICT = record_type(error="f4", deficit="f4", known="?", estimated="?")
-"""In units: a claim less the rank expected, and how far it is below the one-unit bound. Unless the
-parent's rank is `known`, the parent is taken to be a root. Unless the link's cost is `estimated`,
-it may be anything from one unit up."""
+VERDICT = record_type(error="f4", latest="f4", deficit="f4", known="?", estimated="?")
+"""In units: a claim less the rank expected, the same by the parent's latest rank alone, and how far
+it is below the one-unit bound. Unless the parent's rank is `known`, the parent is taken to be a
+root. Unless the link's cost is `estimated`, it may be anything from one unit up."""
 CHECK = record_type(claim=VERDICT, alternative=VERDICT)
 """For an upward packet: its own rank, and the last DIO's again, by way of this packet's next hop.
 For a DIO: its rank by way of the last known parent, and by way of the best of all neighbours."""
@@ -243,7 +243,21 @@ def _judge(claim: int, hop: _Hop, here: Record, verdict: Record) -> tuple[float,
             lowest, verdict.known = min(lowest, rank) if verdict.known else rank, True
     verdict.error = (error + _unfollowed(hop, error, low)) / here.unit
     verdict.deficit = max(lowest + here.least_cost - claim, 0) / here.unit
+    verdict.latest = min(claim - _latest_rank(hop, here) - low, 0.0) / here.unit
     return error, -best[-1]
+
+
+@step
+def _latest_rank(hop: _Hop, here: Record) -> int:
+    """Return the rank that the parent last sent the node, or may have since without being heard."""
+    _, link, parent = hop
+    last = (parent.dios - 1) % _DIOS
+    time, rank = parent.dio_times[last], parent.dio_ranks[last]
+    if link.unicast_time > time:
+        time, rank = link.unicast_time, link.unicast_rank
+    if parent.unheard_time > time:
+        rank = min(rank, parent.unheard_rank) if time else parent.unheard_rank
+    return int(rank or here.unit)
 
 
 @step

@@ -12,6 +12,7 @@ or it doesn't, and then its DIOs disagree with them. `rank_too_low` joins the tw
 
 import numpy as np
 
+from rplab.extract.features import lies
 from rplab.extract.features.batch import FrameBatch
 from rplab.extract.features.links import Links
 from rplab.extract.frames import INFINITE_RANK, Kind, Records
@@ -41,6 +42,7 @@ _BELOW_PARENT_WEIGHT = 0.15  # added for data that breaks the one-unit bound
 _HISTORY_WEIGHT = 0.75  # added for the node's earlier wrong claims
 
 _NODE = record_type(
+    liar=lies.LIAR,
     dio_time="f8",
     data_time="f8",
     checked_time="f8",  # when a packet last followed a DIO
@@ -168,7 +170,9 @@ def _upward(frame: Record, here: Record, check: Record, node: Record, dodag: Rec
         _vote(check.claim, here, node, dodag)
     if dodag.garbled > _MAJORITY:
         node.data_time = node.dio_gap = node.gap_before = 0.0
+        node.liar.data_rank = 0
     elif here.claim >= 0:
+        lies.weigh_packet(node.liar, here, check.claim, _estimated(check.claim, dodag))
         if node.unchecked:
             # A liar that forged its data and has just stopped differs on the later side only.
             gap = (node.dio_rank - here.claim) / here.unit
@@ -236,6 +240,9 @@ def _measure(
                 node.dio_error = _error(check.alternative, dodag)
                 node.dio_gap, node.parent = 0.0, -1
                 node.version, node.repaired = frame.version, here.now * (node.dio_time > 0)
+                node.liar.data_rank = 0
+            best = _error(check.alternative, dodag)
+            lies.weigh_dio(node.liar, here, node.dio_error, best, node.estimated)
             node.gap_before, node.gap_after = node.dio_gap, 0.0
             _weigh_dio(node, 0.0, here.now)
             node.dio_time, node.dio_rank, node.unchecked = here.now, frame.rank, True
@@ -246,3 +253,4 @@ def _measure(
             node.data_low *= node.low_data > _MAJORITY
         if window >= 0:
             _write(node, here.now, out[window])
+            lies.write(node.liar, here.now, out[window])

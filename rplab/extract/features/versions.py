@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.extract.features.batch import FrameBatch
+from rplab.extract.features.pace import SIGN, Pace
 from rplab.extract.features.rhythm import Rhythm
 from rplab.extract.frames import BROADCAST, Kind, Records
 from rplab.extract.kernels import kernel
@@ -17,6 +18,8 @@ from rplab.extract.state import Table, record_type
 _FORGOTTEN_AFTER = 12  # other versions, when its number counts as new again
 _EVIDENCE_SECONDS = 300.0
 _NON_STORING = 1
+# Honest announcements a second that look forged: if the sniffer hears all, and if it does not.
+_HONEST_RATE, _MISTAKEN_RATE = 1e-5, 2e-3
 _COPIES = 8  # that may follow an unsupported announcement and count as more of the same
 _DOUBLED = 1.7  # a gap between DIOs this many times the last shows Trickle at work
 _COPY_WEIGHT, _LEAD_WEIGHT = 0.5, 0.25  # of the latest DIO, in the running shares
@@ -55,6 +58,7 @@ class Versions:
         self._nodes = Table(_NODE, unset=["version"])
         self._dodags = Table(_DODAG)
         self._rhythm = Rhythm("version", first_gap=30.0)
+        self._pace = Pace(slowest=0.02)
 
     def measure(self, batch: FrameBatch, out: Records) -> None:
         """Fill the columns of the batch's windows."""
@@ -62,6 +66,11 @@ class Versions:
         nodes, dodags = self._nodes.holding(batch.nodes), self._dodags.holding(batch.dodags)
         _measure(batch, nodes, dodags, forgeries, out)
         self._rhythm.measure(batch, forgeries, out)
+        signs = np.zeros(len(forgeries), SIGN)
+        signs["honest_rate"][forgeries] = np.where(
+            batch.context["lossy_sniffer"][forgeries], _MISTAKEN_RATE, _HONEST_RATE
+        )
+        out["version_odds"] = self._pace.measure(batch, signs, len(out))
         for name in ("version_leads", "version_copied"):
             out[name] *= out["version_ongoing"] > 0
 
