@@ -25,6 +25,7 @@ _ALERTS_SHOWN = 50
         "Write the alerts too: a .csv or .parquet table, or JSON Lines to a .jsonl file "
         "or to - for standard output. Can be repeated.",
     ),
+    report=option(Path | None, "DIR", "Draw a page: the DODAG, a timeline and the evidence."),
     follow=flag("--follow", "Keep reading as the capture grows, until Ctrl-C."),
     device=Device,
     force=Force,
@@ -53,3 +54,5 @@ def detect(paths: list[Path], **options: Any) -> None:
         if len(found) > _ALERTS_SHOWN and not alerts:
             summary += " --alerts FILE lists them all."
     say(summary, err=piped)
+    if result.report:
+        say(f"Report: {result.report}", err=piped)

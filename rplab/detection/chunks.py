@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from rplab.data.places import places_of
 from rplab.data.samples import Samples
 from rplab.detection.elapsed import Stopwatch
-from rplab.detection.schema import feature_set, find_columns
+from rplab.detection.schema import feature_set, find_columns, window_length
 from rplab.detection.store import Model
+from rplab.detection.visibility import ExportView, is_export
 from rplab.errors import RplabError, listed
 from rplab.extract.captures.sources import open_frames
-from rplab.extract.features import feature_names
+from rplab.extract.features import with_window
 from rplab.extract.finder import FRAMES, TABLES, Holds, Source, find_sources
 from rplab.extract.frames import FrameStream
 from rplab.extract.tables.names import plain_name, roles_of
@@ -70,9 +71,13 @@ def read_chunks(
     *,
     follow: bool = False,
     adapt: Callable[[FrameStream], None] | None = None,
+    watch: Callable[[FrameStream], None] | None = None,
     progress: Progress = quiet,
 ) -> Iterator[Chunk]:
-    """Yield one source's rows with the model's features. ``adapt`` may wrap a capture's frames."""
+    """Yield one source's rows with the model's features.
+
+    ``adapt`` may wrap the frames of a live capture, and ``watch`` then those of any capture.
+    """
     features, history = model.detector.features, model.detector.history_length
     path = source.path
     if is_table(source, model):
@@ -84,17 +89,14 @@ def read_chunks(
     if follow or adapt:
         refuse_to_follow(extracted)
     stream = open_frames(source, follow=follow, progress=progress)
-    if missing := [n for n in features if n not in feature_names(extracted, stream.fields)]:
-        raise RplabError(
-            f"{stream.name} lacks the columns for these features of the model: {listed(missing)}. "
-            "Use the capture itself, or a model of 'rplab train --features counts'."
-        )
-    if adapt:
-        adapt(stream)
+    if view := ExportView(model, stream) if is_export(stream) else None:
+        extracted = with_window(view.supplied, window_length(model))
+    for wrap in filter(None, (adapt, watch)):
+        wrap(stream)
     context, rows, stopwatch = _Context(features, history), 0, Stopwatch()
     for windows in windows_from_frames(stream, extracted):
         rows += len(windows)
-        samples = context.samples(windows.select(features))
+        samples = context.samples(view.completed(windows) if view else windows.select(features))
         yield Chunk(
             samples,
             windows.time,
@@ -105,6 +107,7 @@ def read_chunks(
         )
     check_windows(stream, rows, needs_packets=True)
     notes += [f"{stream.name}: {note}" for note in stream.remarks()]
+    notes += [f"{stream.name}: {view.blind_spots()}"] if view else []
 
 
 class _Context:

@@ -13,6 +13,7 @@ from rplab.extract.classes import class_name
 from rplab.extract.features import (
     FEATURE_SETS,
     FEATURE_VERSION,
+    LISTING,
     describe,
     feature_names,
     window_of,
@@ -23,7 +24,8 @@ from rplab.extract.tables.names import plain_name
 
 def schema_of(features: Sequence[str], window: int = 1) -> dict[str, Any]:
     """The part of a model's record that says how captures give its features, if they do."""
-    fitting = [name for name in FEATURE_SETS if set(features) <= set(feature_names(name))]
+    sets = (*FEATURE_SETS, f"rpl,{LISTING}")
+    fitting = [name for name in sets if set(features) <= set(feature_names(name))]
     if not fitting:
         return {"feature_set": None, "feature_version": None}
     smallest = min(fitting, key=lambda name: len(feature_names(name)))

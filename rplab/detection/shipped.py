@@ -16,7 +16,8 @@ from rplab.paths import Paths, as_paths
 
 SHIPPED = "shipped"
 """Stands for it wherever a model is named, unless there is a file or folder of that name."""
-CAPTURES = "captures"
+CAPTURES, EXPORTS = "captures", "exports"
+"""Its parts, each a model folder. The second takes over for a Wireshark export."""
 
 
 def model_folder(model: str | Path | None) -> ModelFolder:
@@ -24,6 +25,11 @@ def model_folder(model: str | Path | None) -> ModelFolder:
     if model is None or (str(model) == SHIPPED and not Path(model).exists()):
         return ModelFolder(SHIPPED_MODELS / CAPTURES)
     return ModelFolder(model)
+
+
+def part_for_exports(folder: ModelFolder) -> ModelFolder | None:
+    """The model that judges Wireshark exports in place of this one, if there is any."""
+    return ModelFolder(SHIPPED_MODELS / EXPORTS) if folder.is_shipped else None
 
 
 def workspace(folder: ModelFolder) -> Path:

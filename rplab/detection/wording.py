@@ -1,9 +1,11 @@
 """Alerts as people read them: by Cooja's node numbers, and the time since the capture began."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rplab.detection.alerts import Alert
+from rplab.errors import listed
 
+_NAMED_IN_A_NOTE = 8
 NO_SENDER = "no known sender"
 
 
@@ -38,3 +40,13 @@ def alert_columns(alerts: Sequence[Alert]) -> dict[str, list[object]]:
     if not any(alert.number for alert in alerts):
         del columns["Address"]
     return columns
+
+
+def merged_notes(notes: Iterable[str]) -> list[str]:
+    """Notes of the form "NAME: Text", with the names of those that have one text joined."""
+    names: dict[str, list[str]] = {}
+    for note in notes:
+        name, _, text = note.partition(": ")
+        is_about_one = text[:1].isupper()
+        names.setdefault(text if is_about_one else note, []).extend([name] * is_about_one)
+    return [f"{listed(of, _NAMED_IN_A_NOTE)}: {text}" if of else text for text, of in names.items()]

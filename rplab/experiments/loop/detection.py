@@ -12,22 +12,26 @@ import pyarrow as pa
 from rplab.detection.alerts import Alert, AlertEvent, Alerts
 from rplab.detection.chunks import find_for, is_table, read_chunks
 from rplab.detection.live import GracefulStop, ReloadingModel
+from rplab.detection.overview import Overviews
 from rplab.detection.schema import window_length
-from rplab.detection.shipped import model_and_data
+from rplab.detection.shipped import model_and_data, part_for_exports
 from rplab.detection.store import KIND
 from rplab.detection.verdicts import judge
-from rplab.detection.wording import announcement
+from rplab.detection.wording import announcement, merged_notes
 from rplab.detection.writers import alert_writer, check_outputs, window_table
 from rplab.display import Displayed
 from rplab.errors import RplabError
 from rplab.extract.captures.blocks import STANDARD_INPUT
-from rplab.extract.finder import FRAMES, TABLES, are_several, find_sources
+from rplab.extract.finder import FRAMES, TABLES, Holds, are_several, find_sources
+from rplab.outputs import atomic_folder, check_folder
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 from rplab.tables import data_frame, table_writer
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_PAGE = "detect"
 
 
 @dataclass
@@ -39,6 +43,8 @@ class Detection(Displayed):
     alerts: list[Alert] | None = None
     """In the order in which they were raised. None if the rows have no times and nodes."""
     notes: list[str] = field(default_factory=list)
+    report: Path | None = None
+    """The page, if one was asked for."""
     kept: list[pa.Table] = field(default_factory=list, repr=False)
 
     @property
@@ -57,6 +63,7 @@ def detect(
     out: str | Path | None = None,
     *,
     alerts: Paths = (),
+    report: str | Path | None = None,
     follow: bool = False,
     device: str = "auto",
     force: bool = False,
@@ -74,6 +81,7 @@ def detect(
             for standard input. The rows of several start with ``run``.
         out: A CSV or Parquet file for the windows.
         alerts: Files for the alerts: tables, or JSON Lines (.jsonl, or "-" for standard output).
+        report: A folder for a page: the DODAG with the suspects, a timeline, and the evidence.
         follow: Keep reading as the capture grows, until Ctrl-C, SIGTERM or ``stop``. Then, as on
             standard input, text outputs grow in place and a new version of the model takes over.
         keep_windows: Keep them in memory, for ``windows``. By default, if there is no ``out``
@@ -83,19 +91,22 @@ def detect(
     (folder, paths), alert_files = model_and_data(model, path), as_paths(alerts)
     outputs = [*as_paths(out or ()), *alert_files]
     live = follow or any(str(path) == STANDARD_INPUT or path.is_fifo() for path in paths)
-    result = Detection()
+    result, overviews = Detection(), None if report is None else Overviews()
+    asked = {"model": str(folder.path.resolve()), "data": [str(path.resolve()) for path in paths]}
     with ExitStack() as stack:
         check_outputs(outputs, live and not force)
+        if report is not None:
+            check_folder(Path(report), _PAGE, asked, force)
         sinks = [
             stack.enter_context(table_writer(file, force, live)) for file in as_paths(out or ())
         ]
         if not (out or live) if keep_windows is None else keep_windows:
             sinks.append(result.kept.append)
         if folder.kind() != KIND:
-            if alert_files or live:
+            if alert_files or live or overviews:
                 raise RplabError(
                     f"{folder.path} is a {folder.kind()} model, which raises no alerts. "
-                    "For alerts, --follow and standard input, use a model of 'rplab train'."
+                    "For alerts, a report and live sources, use a model of 'rplab train'."
                 )
             return _score_whole(folder.path, paths, outputs, sinks, device, result)
         latest = ReloadingModel(folder, device, tell)
@@ -105,10 +116,13 @@ def detect(
         if several and live:
             raise RplabError("These are several recordings. Name one capture to follow.")
         has_tables = any(is_table(source, latest.model) for source in sources)
+        for_exports, other = latest, part_for_exports(folder)
+        if other and any(source.holds is Holds.EXPORT for source in sources):
+            for_exports = ReloadingModel(other, device, tell)
         stopping = GracefulStop(stack, stop)
         writers = [stack.enter_context(alert_writer(file, force, live)) for file in alert_files]
 
-        def report(events: list[AlertEvent]) -> None:
+        def announce(events: list[AlertEvent]) -> None:
             for write in writers:
                 write(events)
             for kind, alert in events:
@@ -116,15 +130,17 @@ def detect(
                     tell(announcement(alert))
 
         for done, source in enumerate(sources, 1):
+            judging = for_exports if source.holds is Holds.EXPORT else latest
             for chunk in read_chunks(
                 source,
-                latest.model,
+                judging.model,
                 result.notes,
                 follow=follow,
                 adapt=stopping.attach if live else None,
+                watch=overviews.watch if overviews else None,
                 progress=quiet if several or live else progress,
             ):
-                current = latest.refresh() if live else latest.model
+                current = judging.refresh() if live else judging.model
                 if not len(chunk.samples):
                     continue
                 verdicts = judge(current.detector, chunk.samples, current.opinion)
@@ -134,16 +150,30 @@ def detect(
                 shown = run if several or chunk.run is not None else None
                 for sink in sinks:
                     sink(window_table(chunk, shown, verdicts, current.version, has_tables))
-                report(tracker.add(run, chunk, verdicts, current.reference))
+                announce(events := tracker.add(run, chunk, verdicts, current.reference))
+                if overviews:
+                    overviews.add(run, chunk, verdicts, current, events)
                 result.rows += len(chunk.samples)
                 result.malicious += int(verdicts.malicious.sum())
+            announce(tracker.finish(judging.model.reference))
+            if overviews:
+                overviews.finish()
             if several:
                 progress("Scoring", done, len(sources))
-        report(tracker.finish(latest.model.reference))
+    result.alerts, result.notes = tracker.ended, merged_notes(result.notes)
+    if overviews and report is not None:
+        from rplab.experiments.loop.alert_page import alert_page  # It loads Matplotlib.
+        from rplab.reporting import write_report
+
+        whose = "The shipped model" if folder.is_shipped else f"The model {folder.path}"
+        summary = f"{whose} took {result.malicious:,} of {result.rows:,} windows for malicious."
+        page = alert_page(summary, result.alerts, overviews, result.notes)
+        # The folder was checked at the start, and may since have got the other outputs.
+        with atomic_folder(Path(report), _PAGE, asked, force=True) as staged:
+            result.report = Path(report, write_report(page, staged).name)
     if stopping.error:
         saved = f" The {result.rows:,} windows before that are in {out}." if out else ""
         raise RplabError(f"{stopping.error}{saved}")
-    result.alerts = tracker.ended
     if alert_files and result.alerts is None:
         result.notes.append("There can be no alerts: they need a readable time and a node column.")
     return result

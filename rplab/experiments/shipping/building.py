@@ -20,6 +20,7 @@ from rplab.detection.holdout import HeldBack
 from rplab.detection.store import SHIPPED_MODELS, ModelFolder
 from rplab.experiments.campaigns.default import cached_campaign
 from rplab.experiments.loop.training import train
+from rplab.experiments.shipping.exporting import export_runs
 from rplab.experiments.shipping.recipes import RECIPES, Recipe
 from rplab.extract.windows import read_windows
 from rplab.learn.detectors import DETECTORS
@@ -44,6 +45,8 @@ def rebuild(name: str, models: Path = SHIPPED_MODELS, jobs: int | None = None) -
     runs = cached_campaign(read_settings(recipe.campaign), str(recipe.campaign), jobs=jobs)
     with TemporaryDirectory() as scratch:
         trained, built = Path(scratch, "trained"), Path(scratch, "built")
+        if recipe.exported:
+            runs = export_runs(runs, recipe.exported, Path(scratch, "exports"))
         model = ModelFolder(train(runs, trained, **recipe.options).folder).load()
         model = replace(model, held_back=_thinned(model.held_back, recipe.held_back))
         ModelFolder(built).commit(model, first=True)
@@ -60,7 +63,9 @@ def basis_of(recipe: Recipe) -> dict[str, Any]:
     values = read_settings(recipe.campaign) | {"description": ""}
     return {
         "campaign": digest(json.dumps(values, sort_keys=True)),
-        "recipe": repr({name: one for name, one in vars(recipe).items() if name != "campaign"}),
+        "recipe": repr(
+            {name: one for name, one in vars(recipe).items() if one and name != "campaign"}
+        ),
         "learner": dict(DETECTORS[recipe.options.get("model", "xgboost")].defaults),
         "features": dict(zip(windows.feature_names, means, strict=True)),
     }
@@ -87,7 +92,7 @@ def _thinned(held: HeldBack, rows: int) -> HeldBack:
     samples = held.samples
     sizes, benign = np.bincount(samples.kind)[samples.kind], samples.y == 0
     chance = rows / 2 / len(samples.attacks) / sizes
-    unusual = rarity(samples.x[benign])
+    unusual = rarity(samples.take(benign))
     chance[benign] = rows / 4 * (1 / len(unusual) + unusual / unusual.sum())
     kept = np.random.default_rng(0).random(len(samples)) < chance
     return HeldBack(samples.take(kept).detach(), (held.weight / np.minimum(chance, 1))[kept])

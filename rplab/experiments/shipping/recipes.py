@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rplab.detection.shipped import CAPTURES
+from rplab.detection.shipped import CAPTURES, EXPORTS
+from rplab.detection.visibility import NAMED_AS
+from rplab.extract.features import EXPORT_SET
 
 
 @dataclass(frozen=True)
@@ -16,8 +18,15 @@ class Recipe:
     options: Mapping[str, Any] = field(default_factory=dict)
     held_back: int = 4000
     """About so many rows stay to check updates. They are most of a model's size."""
+    exported: Mapping[str, str] | None = None
+    """If the runs are learned as Wireshark exports: the attacks to learn, each with its name."""
 
 
 RECIPES = {
     CAPTURES: Recipe(Path(__file__).with_name("captures.toml"), {"memory": 2000}),
+    EXPORTS: Recipe(
+        Path(__file__).with_name("exports.toml"),
+        {"features": EXPORT_SET, "memory": 2000},
+        exported={name: name for name in ("hf", "dr", "vn", "diof", "daof", "udpf")} | NAMED_AS,
+    ),
 }

@@ -77,11 +77,14 @@ INFO_KINDS = (
     (r"^rpl control \(destination advertisement object ack", Kind.DAO_ACK),
 )
 INFO_REASONS = ((r"bad fcs", Reason.BAD_FCS), (r"^rpl control \(secure", Reason.ENCRYPTED))
+LINK_ADDRESS = r"^((\w\w:){7}\w\w|0x\w{4})$|_"
 NOT_AN_EXPORT = (
     "is neither pcap, pcapng nor a Wireshark CSV export with the columns Time, Source and Info"
 )
 REPEAT_SECONDS = 0.04
 """An export has no sequence numbers: the same row again within this time counts as a retry."""
+STROBE_SECONDS, LONGEST_STROBE = 0.15, 0.5
+"""ContikiMAC repeats a broadcast for 125 ms. Repeats that go on for much longer are a flood."""
 BACKWARD_SHARE = 0.2
 """A clock goes back in fewer of its steps than this. The gaps between packets do in about half."""
 
@@ -126,7 +129,7 @@ class _Export:
         self._nodes: dict[str, int] = {}
         self._dodags = {"": ABSENT}
         self._last_rows = blank_records(0)
-        self._last_number = 0.0
+        self._last_number, self._began = 0.0, np.zeros(0)
 
     def read(self) -> Iterator[Frames]:
         wanted = [name for names in self._columns.values() for name in names]
@@ -161,6 +164,8 @@ class _Export:
         for link, network in (("src", "origin"), ("dst", "destination")):
             if link not in cells:
                 records[link] = records[network]
+        if "origin" in cells:  # Source may hold link-layer addresses, which tell no origin.
+            records["origin"][_matches(cells["origin"], LINK_ADDRESS)] = ABSENT
         # A column of long addresses is empty for a broadcast, whose address is short.
         multicast = records["destination"] == BROADCAST
         records["dst"][multicast & (records["dst"] == ABSENT)] = BROADCAST
@@ -265,14 +270,20 @@ class _Export:
         rows = np.concatenate([self._last_rows, records], dtype=FRAME)
         order = np.argsort(rows["src"], kind="stable")
         before, after = rows[order[:-1]], rows[order[1:]]
-        same = (np.abs(after["time"] - before["time"]) <= REPEAT_SECONDS) & (after["src"] >= 0)
+        is_broadcast = after["dst"] == BROADCAST
+        within = np.where(is_broadcast, STROBE_SECONDS, REPEAT_SECONDS)
+        same = (np.abs(after["time"] - before["time"]) <= within) & (after["src"] >= 0)
         for field in ("src", "dst", "kind", "length", "sequence", "rank", "version"):
             same &= after[field] == before[field]
+        # Each row's time, or that of the first of the rows that it repeats.
+        began = np.append(self._began, records["time"])[order]
+        began = began[np.maximum.accumulate(np.arange(len(rows)) * np.append(False, ~same))]
+        turn = (rows["time"][order] - began) // LONGEST_STROBE
+        same &= ~is_broadcast | (turn[1:] <= turn[:-1])
         rows["retry"][order[1:]] = same & (after["kind"] != Kind.ACK)
         records["retry"] = rows["retry"][len(self._last_rows) :]
-        self._last_rows = np.concatenate(
-            [before[before["src"] != after["src"]], rows[order[-1:]]], dtype=FRAME
-        )
+        is_last = np.append(before["src"] != after["src"], True)[: len(rows)]
+        self._last_rows, self._began = rows[order[is_last]], began[is_last]
 
 
 def _first_filled(batch: pa.RecordBatch, names: list[str]) -> pa.Array:

@@ -150,18 +150,37 @@ CAUSES = (
 DISTURBANCES = ("shared_address", "echoed", "newcomers", "noise")
 """The features of conduct that show an attack in its victims' windows, and not who is behind it."""
 
+LISTING = "listing"
+"""A group for Wireshark exports, which is computed only when asked for, and isn't part of `rpl`."""
+GROUPS[LISTING] = (
+    Feature("below_parent_times", "how often its rank has been no hop above its parent's", _RANK),
+    Feature("below_parent_seconds", "how long its rank has been no hop above its parent's", _RANK),
+    Feature("below_all_parents", "advertises a rank that no parent could give it", _RANK),
+    Feature("dio_flood", "sends far more DIOs than the others, unasked", "dst"),
+    Feature("dao_flood", "sends far more DAOs than the others, unasked", "dst"),
+    Feature("data_flood", "sends far more data than the others", "dst origin"),
+)
+_LISTED = tuple(feature.name for feature in GROUPS[LISTING])
+EXPORT_SET = "export"
+_FIT_FOR_EXPORTS = (
+    *("dis_streak", "dis_rate", "dis_ongoing", "dis_needless"),
+    *("version_streak", "version_rate", "version_ongoing", "version_leads", "version_copied"),
+    *_LISTED,
+)
+"""The set `export`: the features that mean the same with and without hops, strobes and slots."""
+
 _BUILT_IN = {feature.name: feature for group in GROUPS.values() for feature in group}
 _OWN = Registry[Feature]("feature", {})
 
 
 class Features(Mapping[str, Feature]):
-    """Every feature by its column's name: ours, and then those that the user has registered."""
+    """The features of `rpl` by name: ours, and then those that the user has registered."""
 
     def register(self, name: str, compute: Callable[[Any, Any], Any]) -> None:
         """Add ``compute(frames, windows)``, which gives a number for each window, to set `rpl`."""
         from rplab.extract.tables.names import plain_name, roles_of
 
-        taken = map(plain_name, (*_BUILT_IN, *FEATURE_SETS, *GROUPS, "all"))
+        taken = map(plain_name, (*_BUILT_IN, *FEATURE_SETS, *GROUPS, EXPORT_SET, "all"))
         if plain_name(name) in taken or any(vars(roles_of([name])).values()):
             raise RplabError(f"The name '{name}' has a meaning in rplab's tables. Choose another.")
         if not name.isidentifier() or not callable(compute):
@@ -173,7 +192,7 @@ class Features(Mapping[str, Feature]):
         return _OWN[name] if name in _OWN else _BUILT_IN[name]
 
     def __iter__(self) -> Iterator[str]:
-        return iter([*_BUILT_IN, *_OWN])
+        return iter([*(name for name in _BUILT_IN if name not in _LISTED), *_OWN])
 
     def __len__(self) -> int:
         return len(list(iter(self)))
@@ -207,6 +226,8 @@ def chosen_features(features: str, columns: Sequence[str] | None = None) -> tupl
     }
     words["neutral"] = [name for group in NEUTRAL for name in words[group]] or known
     words |= {"counts": words["counts"] or known} | {n: [n] for n in known} | {"rpl": known}
+    if columns is None:
+        words |= {LISTING: [*_LISTED], EXPORT_SET: [*_FIT_FOR_EXPORTS]} | {n: [n] for n in _LISTED}
     asked = as_names(_WINDOW.sub("", features)) or ["rpl"]
     chosen = dict.fromkeys(known if asked[0].startswith(("-", "+")) else ())
     for word in asked:
@@ -238,8 +259,8 @@ def own_features(features: str) -> list[str]:
 
 def feature_groups(features: str) -> list[str]:
     """The groups to compute for the chosen columns. A user's own feature may read any."""
-    names, everything = set(chosen_features(features)), bool(own_features(features))
-    return [name for name in GROUPS if everything or any(f.name in names for f in GROUPS[name])]
+    names = {*chosen_features(features), *(FEATURES if own_features(features) else ())}
+    return [name for name in GROUPS if any(feature.name in names for feature in GROUPS[name])]
 
 
 def needs_packets(features: str) -> bool:

@@ -16,6 +16,7 @@ from rplab.extract.features.clock import Seconds
 from rplab.extract.features.control import Control
 from rplab.extract.features.counts import Counts
 from rplab.extract.features.forwarding import Forwarding
+from rplab.extract.features.listing import Listing
 from rplab.extract.features.ranks import Ranks
 from rplab.extract.features.versions import Versions
 from rplab.extract.frames import FrameStream, Records
@@ -33,13 +34,14 @@ class Group(Protocol):
 
 _GROUPS: dict[str, Callable[[], Group]] = {
     "counts": Counts,
+    "listing": Listing,
     "control": Control,
     "versions": Versions,
     "ranks": Ranks,
     "forwarding": Forwarding,
     "conduct": Conduct,
 }
-_BY_INSTANCE = ("control", "versions", "ranks", "forwarding", "conduct")
+_BY_INSTANCE = ("listing", "control", "versions", "ranks", "forwarding", "conduct")
 """The groups that follow each RPL instance by itself. A window gets the largest of their values."""
 
 

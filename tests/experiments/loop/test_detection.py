@@ -202,14 +202,15 @@ def test_a_table_needs_no_labels_and_may_be_saved_another_way(table_model, table
         detect(table_model, "short.csv", "out.csv")
 
 
-def test_an_export_is_told_which_features_it_lacks(trained):
+def test_an_export_that_can_show_none_of_a_models_attacks_is_refused(runs):
+    train(runs["hf-1"], "model", features="ranks,log_dis")
     Path("export.csv").write_text(
         '"No.","Time","Source","Destination","Protocol","Length","Info"\n'
         '"1","0.5","fe80::202:2:2:2","ff02::1a","ICMPv6","64",'
         '"RPL Control (DODAG Information Solicitation)"\n'
     )
-    with pytest.raises(RplabError, match=r"lacks the columns for these features.*rank_too_low"):
-        detect(trained, "export.csv", "out.csv")
+    with pytest.raises(RplabError, match=r"none of this model's attacks.*rank_too_low"):
+        detect("model", "export.csv", "out.csv")
     assert not Path("out.csv").exists()
 
 

@@ -159,3 +159,19 @@ def test_a_real_export_matches_its_capture(shared):
         == frames[["kind", "src", "dst", "length"]].tolist()
     )
     assert (rows["retry"] == frames["retry"]).mean() > 0.99
+
+
+@pytest.mark.parametrize(("seconds", "messages"), [(0.125, 1), (10, 20)])
+def test_a_strobe_is_one_broadcast_and_an_unbroken_flood_is_many(tmp_path, seconds, messages):
+    row = "{:.4f},fe80::1,ff02::1a,RPL Control (DODAG Information Solicitation)\n"
+    times = np.delete(np.arange(0, seconds, 1 / 256), range(5, 25))  # Some copies go unheard.
+    read(tmp_path, "".join(["Time,Source,Destination,Info\n", *map(row.format, times)]).encode())
+    for size in (1 << 20, 20_011):
+        records = open_frames(tmp_path / "capture.pcap", chunk_bytes=size).records()
+        assert (records["retry"] == 0).sum() == messages
+
+
+def test_a_link_layer_address_as_source_names_no_origin(tmp_path):
+    text = f"Time,Source,Info\n1,fd00::202:2:2:2,x\n2,{name(2)},x\n3,0x0007,x\n"
+    _, records = read(tmp_path, text.encode())
+    assert records[["src", "origin"]].tolist() == [(0, 0), (0, ABSENT), (1, ABSENT)]
