@@ -93,6 +93,10 @@ class Split:
         spoiled = np.where(pool.node >= 0, self._recordings_with(unseen), self._rows_of(unseen))
         return pool.samples.take(chosen & ~spoiled & ~self.tested & ~self.withheld)
 
+    def before_learning(self, attack: str, attacks: Collection[str]) -> Samples:
+        """The training rows of the other ``attacks``, while this one is unseen."""
+        return self.training([name for name in attacks if name != attack], unseen=[attack])
+
     def test_rows(self, attack: str) -> NDArray[np.int64]:
         """The test rows of the attack's recordings and of the benign ones, less other attacks'."""
         pool = self.pool
@@ -167,7 +171,6 @@ def _tested_runs(recordings: Sequence[Recording], seed: int, group: Group) -> se
 def check_split(split: Split, attacks: Sequence[str]) -> None:
     """Refuse data on which the experiments can't be run, before any training."""
     for attack in attacks:
-        others = [name for name in attacks if name != attack]
         learned, tested = split.training([attack]), split.pool.samples.take(split.test_rows(attack))
         if attack not in learned.attacks or attack not in tested.attacks:
             runs = sum(attack in names for names in split.pool.attacks)
@@ -178,5 +181,5 @@ def check_split(split: Split, attacks: Sequence[str]) -> None:
             )
         if learned.y.all():
             raise RplabError(f"The data of '{attack}' has no benign rows.")
-        if not split.training(others, unseen=[attack]).attacks:
+        if not split.before_learning(attack, attacks).attacks:
             raise RplabError(f"'{attack}' can't be unseen: every other attack's runs hold it too.")

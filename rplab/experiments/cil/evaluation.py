@@ -1,7 +1,9 @@
 """Scoring a detector on a split's test rows."""
 
+import copy
 import math
 import time
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -31,6 +33,20 @@ class Verdicts:
         if detector.settings.named:
             truth = np.array(pool.samples.kinds)[pool.samples.kind[rows]]
             self._well_named[rows] = detector.names(probabilities) == truth
+
+    def also_flagging(self, rows: NDArray[np.int64]) -> Self:
+        """These verdicts, with some more rows of the pool flagged. The scores stay."""
+        joined = copy.copy(self)
+        joined._flagged = self._flagged.copy()
+        joined._flagged[rows] = True
+        return joined
+
+    def false_positives(self, attack: str) -> dict[str, float]:
+        """The share of the benign windows that are flagged: in benign runs, and in the attack's."""
+        rows = self._rows[attack]
+        benign = rows[self.pool.samples.y[rows] == 0]
+        flagged, calm = pd.Series(self._flagged[benign]), self.pool.benign_run[benign]
+        return {"benign_flagged": flagged[calm].mean(), "victims_flagged": flagged[~calm].mean()}
 
     def scores(self, attack: str) -> dict[str, float]:
         """The paper's four measures."""

@@ -25,6 +25,8 @@ def findings(saved: Saved) -> Iterator[str]:
     results = saved.results
     for attack in results.attack.unique():
         yield " ".join(_new_attack(saved, attack))
+    if saved.has_opinion:
+        yield _second_opinion(saved)
     yield _forgetting(saved)
     if saved.is_timed_alike:
         yield _time(saved)
@@ -65,6 +67,25 @@ def _new_attack(saved: Saved, attack: str) -> Iterator[str]:
         yield f"The other models reach {_span(others, '.3f')}."
     if own.f1_r3 < own.f1_trivial + 0.05:
         yield f'Always answering "attack" scores {own.f1_trivial:.3f}, so this says little.'
+
+
+def _second_opinion(saved: Saved) -> str:
+    own = saved.results[saved.results.model == saved.headline]
+    means = own.groupby("attack", sort=False).mean(numeric_only=True)
+    changes = (f"{m.f1_r2:.3f} to {m.f1_r2_opinion:.3f} on {m.Index}" for m in means.itertuples())
+    text = (
+        f"A second opinion, learned from benign traffic alone, takes the F1 of {saved.headline} on "
+        f"an unseen attack from {', from '.join(changes)}."
+    )
+    for cost, runs in (
+        ("benign_flagged", "runs without an attacker"),
+        ("victims_flagged", "the attacks' runs"),
+    ):
+        alone, joined = own[[f"{cost}_r2", f"{cost}_r2_opinion"]].mean()
+        if pd.notna(alone):
+            text += f" In {runs} it takes the benign windows flagged"
+            text += f" from {alone:.3%} to {joined:.3%}."
+    return text
 
 
 def _forgetting(saved: Saved) -> str:

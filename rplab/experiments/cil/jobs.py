@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from rplab.data.splits import Split, StudyRows
 from rplab.experiments.cil import regimes, tuning
+from rplab.experiments.cil.opinions import Flagged
 from rplab.experiments.cil.regimes import Row, Trial
 from rplab.experiments.predictions import Predictions
 from rplab.learn.detectors import DETECTORS
@@ -49,6 +50,8 @@ class Inputs:
     tested: Sequence[NDArray[np.bool_]]
     validated: Sequence[NDArray[np.bool_]]
     """Empty unless settings are to be tuned."""
+    unusual: Sequence[Flagged]
+    """What the second opinion flags, for each seed."""
 
     def run(self, job: Job) -> Files:
         """The job's rows, by the file that they belong in."""
@@ -64,6 +67,8 @@ class Inputs:
             trial = replace(trial, settings=job.settings.changed(options=options))
             label = " ".join([job.file, *job.tags.values()])
             files["tuning"] = [{"experiment": label, **row} for row in tried]
+        if job.experiment is regimes.paper_experiments:
+            trial = replace(trial, unusual=self.unusual[seed])
         for row in job.experiment(trial):
             runs, predictions = row.pop("runs", ()), row.pop("predictions", {})
             files.setdefault(job.file, []).append({**job.tags, **row})
@@ -122,5 +127,6 @@ def tables(done: Sequence[Files], models: list[str], attacks: list[str]) -> dict
     for name, rows in files.items():
         table = pd.DataFrame(sorted(rows, key=lambda row: models.index(row["model"])))
         first = [column for column in _FIRST_COLUMNS if column in table]
-        result[name] = table[[*first, *table.columns.drop(first)]]
+        last = [column for column in regimes.OPINION_COLUMNS if column in table]
+        result[name] = table[[*first, *table.columns.drop(first + last), *last]]
     return result

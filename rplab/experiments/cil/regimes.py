@@ -15,11 +15,22 @@ import pandas as pd
 from rplab.data.samples import Samples
 from rplab.data.splits import Split
 from rplab.experiments.cil.evaluation import MEASURES, Verdicts, trivial_scores
+from rplab.experiments.cil.opinions import Flagged
 from rplab.learn import metrics
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import Detector, DetectorSettings
 
 Row = dict[str, Any]
+WITH_OPINION = "r2_opinion"
+"""The regime in which a window is flagged if the model of R2 or the second opinion flags it."""
+OPINION_COLUMNS = (
+    *(f"{measure}_{WITH_OPINION}" for measure in reversed(MEASURES)),
+    *(
+        f"{cost}_{r}"
+        for cost in ("benign_flagged", "victims_flagged")
+        for r in ("r2", WITH_OPINION)
+    ),
+)
 ORDERS = 3
 """How many orders of the attacks the sequence study tries with each seed."""
 
@@ -32,6 +43,8 @@ class Trial:
     settings: DetectorSettings
     split: Split
     attacks: list[str]
+    unusual: Flagged | None = None
+    """If given, R2 is also measured with the second opinion."""
 
     def detector(self) -> Detector:
         """A new, unfitted detector."""
@@ -100,7 +113,7 @@ def sequences(trial: Trial) -> list[Row]:
 def _unseen_then_learned(trial: Trial, attack: str) -> Row:
     """R2: trained on the other attacks. R3: that model, updated with this attack's runs only."""
     split, detector = trial.split, trial.detector()
-    others = split.training([name for name in trial.attacks if name != attack], unseen=[attack])
+    others = split.before_learning(attack, trial.attacks)
     old = [name for name in trial.attacks if name in others.attacks]
     before = Verdicts(detector.fit(others), split, [attack, *old])
     stored_rows = sum(strategy.stored_rows for strategy in detector.strategies)
@@ -118,6 +131,12 @@ def _unseen_then_learned(trial: Trial, attack: str) -> Row:
         row |= {f"old_{measure}_{when}": scores[measure].mean() for measure in MEASURES}
     row["runs"] = _by_run("r2", before, [attack, *old]) + _by_run("r3", after, [attack, *old])
     row["predictions"] = {"r2": before.predictions(attack), "r3": after.predictions(attack)}
+    if trial.unusual is not None:
+        joined = before.also_flagging(trial.unusual[attack])
+        both = {"r2": before.false_positives(attack)}
+        both[WITH_OPINION] = joined.scores(attack) | joined.false_positives(attack)
+        row |= {f"{name}_{r}": value for r, own in both.items() for name, value in own.items()}
+        row["runs"] += _by_run(WITH_OPINION, joined, [attack])
     return row | after.in_service(attack) | trivial_scores(split, attack)
 
 

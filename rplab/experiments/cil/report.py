@@ -9,6 +9,7 @@ import pandas as pd
 from rplab.experiments.cil import figures, intervals, optional_sections
 from rplab.experiments.cil.findings import attack_title, findings
 from rplab.experiments.cil.intervals import Estimate, Resampling
+from rplab.experiments.cil.regimes import WITH_OPINION
 from rplab.experiments.cil.saved import Saved, speed_up, spread_caption
 from rplab.learn import metrics
 from rplab.learn.detectors import CONTROL
@@ -31,7 +32,11 @@ def draw(folder: Path) -> Report:
 def _new_attacks(saved: Saved) -> Section:
     results = saved.with_control
     control = f"The {CONTROL} is one threshold on one feature for each attack. " * saved.has_control
-    table = mean_and_spread(results, _CELL, {"f1_r1": "R1", "f1_r2": "R2", "f1_r3": "R3"})
+    opinion = {"f1_r2_opinion": "R2+"} if saved.has_opinion else {}
+    table = mean_and_spread(
+        results, _CELL, {"f1_r1": "R1", "f1_r2": "R2", **opinion, "f1_r3": "R3"}
+    )
+    joined = "R2+ is R2 with the second opinion. " * saved.has_opinion
     means = results.groupby(_CELL, sort=False).mean(numeric_only=True).reset_index()
     table["Δ"], table["Gap"] = means.delta, means.gap
     table["Recovery %"] = list(map(metrics.recovery, means.f1_r1, means.f1_r2, means.f1_r3))
@@ -41,7 +46,7 @@ def _new_attacks(saved: Saved) -> Section:
         "and after updating that model with it (R3). Δ = R3 − R2, Gap = R1 − R3, and Recovery = "
         f"Δ / (R1 − R2), left empty where R1 − R2 ≤ {metrics.MIN_RECOVERABLE} or where it falls "
         f"outside {metrics.RECOVERY_RANGE[0]} to {metrics.RECOVERY_RANGE[1]}%. Trivial is the F1 "
-        f'of always answering "attack". {control}{spread_caption(results)}'
+        f'of always answering "attack". {joined}{control}{spread_caption(results)}'
     )
     formats = {"Δ": "+z.3f", "Gap": "+z.3f", "Recovery %": ".1f"}
     blocks: list[Table | Figure] = [Table("regimes", caption, table, formats)]
@@ -56,9 +61,34 @@ def _new_attacks(saved: Saved) -> Section:
     table["F1"] = means.f1_r3
     table["Trivial accuracy"], table["Trivial F1"] = means.accuracy_trivial, means.f1_trivial
     blocks.append(Table("updated", f"After the update (R3). {spread_caption(results)}", table))
+    if saved.has_opinion:
+        blocks.insert(1, _second_opinion(saved))
     if saved.resampling:
         blocks.append(_comparisons(means, saved.resampling))
     return Section("Learning a new attack", blocks)
+
+
+def _second_opinion(saved: Saved) -> Table:
+    results = saved.with_control
+    columns = {"f1_r2": "R2", "f1_r2_opinion": "R2+"}
+    table = mean_and_spread(results, _CELL, columns)
+    if runs := saved.resampling:
+        cells = zip(table.Model, table.Attack, strict=True)
+        table["95% interval"] = [Estimate.of(runs.f1(*cell, WITH_OPINION)).span() for cell in cells]
+    means = results.groupby(_CELL, sort=False).mean(numeric_only=True).reset_index()
+    table["Precision"], table["Recall"] = means.precision_r2_opinion, means.recall_r2_opinion
+    formats = {}
+    for cost, title in (("benign_flagged", "Benign runs"), ("victims_flagged", "Attacked runs")):
+        for regime, name in (("r2", "R2"), (WITH_OPINION, "R2+")):
+            if (shares := means[f"{cost}_{regime}"]).notna().any():
+                table[f"{title}, {name}"], formats[f"{title}, {name}"] = shares, ".3%"
+    caption = (
+        "An unseen attack, without the second opinion (R2) and with it (R2+). It flags a window "
+        "that passes the bounds of the benign training traffic. The last columns are the cost: the "
+        "share of the benign windows that are flagged, in runs without an attacker and in the "
+        f"attack's runs, where they include the victims'. {spread_caption(results)}"
+    )
+    return Table("second-opinion", caption, table, formats)
 
 
 def _comparisons(means: pd.DataFrame, runs: Resampling) -> Table:

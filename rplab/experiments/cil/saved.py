@@ -59,6 +59,11 @@ class Saved:
         return bool((self.with_control.model == CONTROL).any())
 
     @property
+    def has_opinion(self) -> bool:
+        """Whether R2 was also measured with the second opinion, as it wasn't by 0.1.0."""
+        return "f1_r2_opinion" in self.results
+
+    @property
     def is_timed_alike(self) -> bool:
         """Whether update and retraining sampled alike, and delays count from the attack's start."""
         return "update_cpu_seconds" in self.results

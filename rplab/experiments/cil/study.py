@@ -17,7 +17,7 @@ from rplab.data.recordings import Data, Recording
 from rplab.data.splits import Split, StudyRows
 from rplab.errors import RplabError, listed
 from rplab.experiments.campaigns.default import VISIBLE_ATTACKS, default_runs
-from rplab.experiments.cil import paper, regimes
+from rplab.experiments.cil import opinions, paper, regimes
 from rplab.experiments.cil.jobs import Inputs, Job, ablations, tables
 from rplab.experiments.models import failed_models, refuse_if_all_failed
 from rplab.experiments.predictions import Predictions
@@ -45,7 +45,7 @@ def cil_eval(
     seeds: int = 3,
     strategy: str | None = None,
     memory: int = MEMORY,
-    features: Sequence[str] = "rpl",
+    features: Sequence[str] = opinions.FEATURES,
     window: int = 1,
     keep: Sequence[str] = (),
     drop: Sequence[str] = (),
@@ -74,6 +74,7 @@ def cil_eval(
         strategy: How models are updated, such as ``replay+ewc``; by default each family's own.
         memory: The most exemplars that a model may keep.
         features: Sets, groups and single columns. A minus drops one, as in ``rpl,-log_dis``.
+            The second opinion sees the same, and conduct too where ``-conduct`` drops it.
         window: The seconds in a window.
         keep: Columns of tables to use as features, though they seem to give the label away.
         drop: Columns of tables to leave out.
@@ -87,7 +88,7 @@ def cil_eval(
     """
     paths = as_paths(data)
     models, attacks = DETECTORS.names_of(models), as_names(attacks)
-    features = with_window(features, window)
+    features, watched = (with_window(one, window) for one in (features, opinions.watched(features)))
     attacks = attacks and [class_name(name) for name in attacks]
     ablate = as_names(ablate) or ()
     factors = tuple(dict.fromkeys(f for w in ablate for f in (FACTORS if w == "all" else [w])))
@@ -128,9 +129,10 @@ def cil_eval(
             keep_identifiers=paper_protocol,
             progress=progress,
         )
-        loaded = paper.normalised(load(features)) if paper_protocol else load(features)
+        loaded = paper.normalised(load(watched)) if paper_protocol else load(watched)
         attacks = _check_attacks(attacks, loaded.attacks)
-        pools = {features: StudyRows.of(loaded, window)}
+        whole = StudyRows.of(loaded, window)
+        pools = {features: whole if watched == features else opinions.without_conduct(whole)}
         samples = pools[features].samples
         columns = _dropped_columns(factors, samples.features)
         if "features" in factors and not any(one.is_table for one in loaded.recordings):
@@ -143,9 +145,10 @@ def cil_eval(
         validated = (
             _validation_rows(loaded, pools[features], attacks, tested, divide) if tune else []
         )
-        summary = _summary(loaded, attacks, asked)
+        unusual = [opinions.flagged(Split(whole, mask), attacks) for mask in tested]
+        summary = _summary(loaded, attacks, asked) | {"features": len(samples.features)}
         rows = Predictions(loaded.recordings, samples)
-        del loaded
+        del loaded, whole
         failures = failed_models(models, settings, samples.take(~tested[0]))
 
         work = []  # The networks are slowest, so they start first.
@@ -161,7 +164,7 @@ def cil_eval(
             work += [
                 Job(CONTROL, control.changed(seed=n), features, "control") for n in range(seeds)
             ]
-        inputs = Inputs(pools, attacks, tested, validated)
+        inputs = Inputs(pools, attacks, tested, validated, unusual)
         finished, causes = study.attempt(inputs.run, work, device, lambda job: job.model)
         failures |= {work[index].model: cause for index, cause in causes.items()}
         refuse_if_all_failed(models, failures)
@@ -239,7 +242,6 @@ def _summary(data: Data, attacks: Sequence[str], asked: Mapping[str, Any]) -> di
             group.update(recordings=1, rows=len(samples), malicious=int(samples.y.sum()))
     return {
         "asked": asked,
-        "features": len(data.recordings[0].samples.features),
         "split_by_row": any(recording.network is None for recording in data.recordings),
         "data": groups,
         "notes": data.notes,

@@ -13,6 +13,7 @@ from rplab.experiments.cil.regimes import Trial
 from rplab.experiments.cil.study import cil_eval
 from rplab.experiments.extraction import extract
 from rplab.experiments.simulation import simulate
+from rplab.extract.features import feature_names
 from rplab.learn.detectors.base import DetectorSettings
 from tests.learn.toy import ATTACKS, FEATURES, toy
 
@@ -69,6 +70,17 @@ def test_from_runs_to_a_report(runs, tmp_path, cli):
     np.testing.assert_allclose(f1["xgboost"], results.f1_r3)
     np.testing.assert_allclose(f1["stump"], pd.read_csv(out / "control.csv").f1_r3)
     assert "One threshold on one feature scores" in " ".join(done.out.split())
+
+    counts = pd.read_csv(out / "runs.csv").query("regime == 'r2_opinion' and model == 'xgboost'")
+    total = counts.groupby("attack")[["tp", "fp", "fn"]].sum()
+    np.testing.assert_allclose(2 * total.tp / (total.tp + total.sum(axis=1)), results.f1_r2_opinion)
+    assert results.f1_r2_opinion[0] > 0.8
+    assert (results.benign_flagged_r2_opinion == 0).all()
+    assert results.columns.get_loc("f1_r2") == 4
+    assert f"to {results.f1_r2_opinion[0]:.3f} on hf" in " ".join(done.out.split())
+    assert f"Features: {len(feature_names('rpl,-conduct'))}." in (out / "report.html").read_text(
+        "utf-8"
+    )
 
     page = (out / "report.html").read_bytes()
     (out / "report.html").unlink()

@@ -1,0 +1,48 @@
+"""The second opinion in the study: what it sees, and what it flags of each unseen attack's runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rplab.data.splits import Split, StudyRows
+from rplab.detection.second_opinion import SecondOpinion
+from rplab.detection.verdicts import unusual
+from rplab.extract.features import CONDUCT, chosen_features
+from rplab.registry import as_names
+
+_HIDING = "-conduct"
+FEATURES = f"rpl,{_HIDING}"
+"""The models' columns by default. The second opinion still sees those of conduct."""
+
+Flagged = dict[str, NDArray[np.int64]]
+"""For each attack, those of its test rows that the second opinion flags while it is unseen."""
+
+
+def watched(features: Sequence[str]) -> list[str]:
+    """The features to read: those asked for, with conduct even if it is hidden from the models."""
+    return [word for word in as_names(features) or () if word != _HIDING]
+
+
+def without_conduct(pool: StudyRows) -> StudyRows:
+    """The same rows for models from which conduct is hidden. A table may have none to hide."""
+    columns = pool.samples.features
+    if set(CONDUCT).isdisjoint(columns):
+        return pool
+    return replace(pool, samples=pool.samples.with_features(chosen_features(_HIDING, columns)))
+
+
+def flagged(split: Split, attacks: Sequence[str]) -> Flagged:
+    """Each opinion learns from the runs that R2 is trained on, and so from no run of its attack."""
+    found = {}
+    for attack in attacks:
+        known, rows = split.before_learning(attack, attacks), split.test_rows(attack)
+        starts = np.flatnonzero(np.diff(split.pool.recording[known.rows])) + 1
+        opinion = SecondOpinion.of_runs(map(known.take, np.split(np.arange(len(known)), starts)))
+        if opinion is None:
+            found[attack] = rows[:0]
+        else:
+            conduct, _ = unusual(opinion, split.pool.samples.take(rows))
+            found[attack] = rows[conduct.excess > 0]
+    return found

@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+
+from rplab.data.recordings import Data, Recording
+from rplab.data.samples import Samples
+from rplab.data.splits import Split, StudyRows
+from rplab.experiments.cil.evaluation import Verdicts
+from rplab.experiments.cil.opinions import flagged
+from rplab.learn.detectors import DETECTORS
+
+ROWS = 10
+
+
+@pytest.fixture
+def split():
+    """Runs of one feature. The odd benign values are in b's training run, and in the test runs."""
+    runs = [
+        ("none", False, 0, 0),
+        ("a", False, 0, -99),
+        ("b", False, 9, 9),
+        ("none", True, 9, 0),
+        ("a", True, 0, -99),
+        ("b", True, 9, 9),
+    ]
+    recordings = []
+    for number, (attack, _, odd, last) in enumerate(runs):
+        x, names = np.r_[odd, np.zeros(ROWS - 2), last][:, None], ["none"] * (ROWS - 1) + [attack]
+        time, node = np.arange(ROWS), np.zeros(ROWS, np.int32)
+        recordings.append(Recording("", Samples.of(["f"], x, names), str(number), time, node))
+    return Split(StudyRows.of(Data(recordings)), np.repeat([run[1] for run in runs], ROWS))
+
+
+def test_the_opinion_learns_from_no_test_run_and_no_run_of_the_unseen_attack(split):
+    found = flagged(split, ["a", "b"])
+    assert (found["a"].tolist(), found["b"].tolist()) == ([49], [30, 50, 59])
+
+
+def test_false_positives_are_counted_apart_in_benign_and_attacked_runs(split):
+    alone = Verdicts(DETECTORS["stump"]().fit(split.training(["a"])), split, ["b"])
+    joined = alone.also_flagging(np.array([30, 50, 51, 59]))
+    assert joined.false_positives("b") == {"benign_flagged": 1 / 10, "victims_flagged": 2 / 9}
+    assert (joined.scores("b")["recall"], alone.scores("b")["recall"]) == (1, 0)
