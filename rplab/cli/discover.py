@@ -34,7 +34,14 @@ def discover(paths: list[Path], out: Path, **options: Any) -> None:
         say(f"Nothing among {result.rows:,} rows is new to the model. {out} has no rows.")
         return
     rows = (
-        (c.number, c.rows, c.nodes, f"{c.novelty:.1f}", c.questions, in_words(c.features))
+        (
+            c.number,
+            c.rows,
+            c.nodes,
+            f"{c.novelty:.1f}",
+            c.questions,
+            c.reason or in_words(c.features),
+        )
         for c in result.clusters
     )
     print_table(("Cluster", "Rows", "Nodes", "Novelty", "Asked", "What stands out"), rows)

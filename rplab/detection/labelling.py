@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.detection.chunks import find_for, is_table
@@ -26,6 +27,7 @@ _ID = re.compile(rf"q([0-9a-f]{{{KEY_LENGTH}}})-(\d{{1,6}})", re.IGNORECASE)
 _BINARY = re.compile(r"([01])(?:[.,]0+)?")
 _UNANSWERED = {"", "na", "n-a", "nan", "null"}
 _NO_NAME = {*_UNANSWERED, BENIGN, UNNAMED}
+_LAG = 60.0  # The seconds by which an attack may have begun before its first spell.
 _COLUMNS = ("id", "label", "attack")
 _NO_HEADER = "has no header with the columns id and label, which 'rplab discover' writes"
 
@@ -49,6 +51,8 @@ class UpdateData:
     """What a file of labels, and the data given with it, come to."""
 
     samples: list[Samples] = field(default_factory=list)
+    cleared: list[Samples] = field(default_factory=list)
+    """The benign rows among them that are sure enough to widen the second opinion's bounds."""
     data: list[Path] = field(default_factory=list)
     """The data that has labels of its own."""
     notes: list[str] = field(default_factory=list)
@@ -78,8 +82,10 @@ def learn_labels(labels: Path, data: list[Path], folder: Path, model: Model) -> 
             "their own, which are used instead."
         )
     for one in answers:
-        if len(rows := _spread(one, model, known_in_full, labels)):
+        rows, cleared = _spread(one, model, known_in_full, labels)
+        if len(rows):
             update.samples.append(rows)
+            update.cleared.append(cleared)
             given = sum(name != BENIGN for name in one.classes.values())
             update.notes.append(
                 f"{len(one.classes)} labels, {given} of them malicious, were spread over "
@@ -173,7 +179,10 @@ def _has_labels(source: Source, model: Model) -> bool:
     return True
 
 
-def _spread(answers: Answers, model: Model, left_out: Collection[str], labels: Path) -> Samples:
+def _spread(
+    answers: Answers, model: Model, left_out: Collection[str], labels: Path
+) -> tuple[Samples, Samples]:
+    """The rows that get a class, and those of them that are cleared."""
     queries, numbers = answers.queries, sorted(answers.classes)
     samples = in_columns(queries.pool.samples, model.detector.features, labels)
     named = _name_attacks([answers.classes[n] for n in numbers], queries.cluster[numbers].tolist())
@@ -182,7 +191,25 @@ def _spread(answers: Answers, model: Model, left_out: Collection[str], labels: P
         replace(queries.pool, samples=samples), queries.questions, [*classes], model
     )
     wanted = np.array([content not in left_out for content in queries.contents])[queries.source]
-    return rows.take(kept & wanted)
+    cleared = _cleared(queries, answers.classes, kept & (rows.y == 1)) & (rows.y == 0)
+    return rows.take(kept & wanted), rows.take(kept & wanted & cleared)
+
+
+def _cleared(
+    queries: QueryRound, classes: dict[int, str], malicious: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    """The rows of nodes with a benign answer, up to their recording's first ``malicious`` row.
+
+    Bounds follow extremes, so one row of a victim, or from a spell's edge, would blind them.
+    """
+    pool = queries.pool
+    benign = queries.questions[[number for number, name in classes.items() if name == BENIGN]]
+    start = np.full(pool.recording.max() + 1, np.inf)
+    np.minimum.at(
+        start, pool.recording[malicious & ~pool.alone], pool.time[malicious & ~pool.alone]
+    )
+    early = pool.time < start[pool.recording] - _LAG
+    return np.asarray(np.isin(pool.track, pool.track[benign]) & early)
 
 
 def _name_attacks(classes: list[str], clusters: list[int]) -> list[str]:

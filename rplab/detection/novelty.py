@@ -1,9 +1,9 @@
 """Finding rows unlike anything known, their stable clusters, and the few most worth a label.
 
 A row's departure is its difference from the nearest row of the reference set, with the detector's
-uncertainty as one more coordinate. Rows that depart far enough are clustered by HDBSCAN (Campello
-et al., 2013), which keeps the clusters that persist over a range of densities and leaves strays
-out. The questions are chosen from the clusters, as ``selection`` describes.
+uncertainty and the second opinion's objection as two more coordinates. Rows that depart far enough
+are clustered by HDBSCAN (Campello et al., 2013), which keeps the clusters that persist over a range
+of densities and leaves strays out. ``selection`` chooses the questions from the clusters.
 """
 
 from dataclasses import dataclass
@@ -16,12 +16,16 @@ from rplab.detection.reference import nearest
 from rplab.detection.selection import importance, most_telling, reach, with_probes
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
+from rplab.detection.verdicts import unusual
+from rplab.learn.detectors.base import THRESHOLD
 
 KNOWN_SHARE = 0.9
 """A novelty of 1 is the departure that this share of the held-back rows stays within."""
 MIN_CLUSTER = 8
 _CLUSTERED = 1500  # Clustering and choosing take time in the square of this.
 _UNCERTAINTY = 2.0  # The novelty of a familiar row with a score of one half.
+_OBJECTION = 3.0  # That of one which only the second opinion flags.
+NO_REASON = -1
 _LEAST_UNIT = 0.05
 _CORE_NEIGHBOUR = 2  # A row's density goes by the distance to its second nearest.
 _SAME_PLACE, _TIE_BREAK = 1e-6, 1e-7
@@ -44,11 +48,19 @@ class Novelty:
             1.0, np.quantile(lengths, KNOWN_SHARE, weights=held.weight, method="inverted_cdf")
         )
 
+    def reasons(self, samples: Samples, scores: NDArray[np.float64]) -> NDArray[np.intp]:
+        """Which of the second opinion's features makes each row ``unknown``, or ``NO_REASON``."""
+        if self._model.opinion is None:
+            return np.full(len(samples), NO_REASON)
+        conduct, _ = unusual(self._model.opinion, samples)
+        return np.where((conduct.excess > 0) & (scores < THRESHOLD), conduct.feature, NO_REASON)
+
     def departures(self, samples: Samples, scores: NDArray[np.float64]) -> NDArray[np.float32]:
-        """Shape (rows, features + 1). A row's norm is its novelty, which is over 1 if it is new."""
+        """Shape (rows, features + 2). A row's norm is its novelty, which is over 1 if it is new."""
+        objection = _OBJECTION * (self.reasons(samples, scores) != NO_REASON)
         uncertainty = _UNCERTAINTY * (1 - np.abs(2 * scores - 1))
         departure = self._model.reference.departure(samples.x) / self._unit
-        return np.column_stack([departure, uncertainty]).astype(np.float32)
+        return np.column_stack([departure, uncertainty, objection]).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +76,29 @@ class Findings:
 
 
 def find(
-    pool: Pool, departures: NDArray[np.float32], count: int, rng: np.random.Generator
+    pool: Pool,
+    departures: NDArray[np.float32],
+    unknown: NDArray[np.bool_],
+    count: int,
+    rng: np.random.Generator,
 ) -> Findings:
-    """Cluster the new rows, and choose at most ``count`` of them to ask about."""
+    """Cluster the new rows, and choose at most ``count`` of them to ask about.
+
+    Rows that the second opinion calls ``unknown`` are never strays, however few they are.
+    """
     from scipy.spatial.distance import pdist, squareform
 
     novelty = np.linalg.norm(departures, axis=1)
     cluster, new = np.zeros(len(novelty), np.int64), np.flatnonzero(novelty > 1)
-    if len(new) < MIN_CLUSTER:
+    if len(new) < MIN_CLUSTER and not unknown.any():
         return Findings(cluster, new[:0], new[:0])
-    drawn, weight = _draw(importance(pool, novelty), rng)
+    drawn, weight = _draw(importance(pool, novelty, unknown), rng)
     points = departures[drawn]
     distances = squareform(pdist(points))
-    labels = _stable_clusters(points, distances)
+    labels = np.zeros(len(drawn), np.int64)
+    if len(drawn) >= MIN_CLUSTER:
+        labels = _stable_clusters(points, distances)
+    labels[(labels == 0) & unknown[drawn]] = labels.max() + 1
     cluster[new] = labels[nearest(departures[new], points)[0]]
     cluster[drawn] = labels
     totals = np.bincount(cluster, novelty)

@@ -12,20 +12,24 @@ from rplab.detection.spells import Pool
 
 _ROWS_OF_A_SPELL = 10  # A node with so few new rows is half as suspect.
 _STRAY = 0.01  # How much a new row counts outside a spell.
+_UNKNOWN = 1.0  # In logarithms of novelty.
 _SAME_NODE, _SAME_RECORDING, _ELSEWHERE = 0.7, 0.6, 0.4
 _PROBES = 0.25  # Their largest share of the questions.
 _COUNT_FOR_PROBES = 16  # With fewer questions, there would be too few probes to tell.
 _FADING = 120.0  # The seconds over which an answer's reach falls from 1 to ``_SAME_NODE``.
 
 
-def importance(pool: Pool, novelty: NDArray[np.float32]) -> NDArray[np.float64]:
+def importance(
+    pool: Pool, novelty: NDArray[np.float32], unknown: NDArray[np.bool_]
+) -> NDArray[np.float64]:
     """How much it matters to know each row's class. 0 for a row that isn't new.
 
     A node's rows share its suspicion: the mean logarithm of the novelty in its new spells. Victims
     are strange too, so a node counts for less the further it is behind its recording's strangest.
+    The second opinion blames only a row's sender, so the rows that it calls ``unknown`` count more.
     """
-    lasting = pool.in_new_spell(novelty)
-    share = np.log(novelty.clip(min=1)) * np.where(lasting, 1, _STRAY)
+    lasting = pool.in_new_spell(novelty) | unknown
+    share = (np.log(novelty.clip(min=1)) + _UNKNOWN * unknown) * np.where(lasting, 1, _STRAY)
     total = np.bincount(pool.track, share)[pool.track]
     rows = np.bincount(pool.track, lasting)[pool.track]
     suspicion = total / (rows + _ROWS_OF_A_SPELL)

@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from rplab.detection.holdout import hold_back
-from rplab.detection.novelty import Novelty, find
+from rplab.detection.novelty import NO_REASON, Novelty, find
 from rplab.detection.propagation import spread
 from rplab.detection.reference import ReferenceSet, nearest
+from rplab.detection.second_opinion import SecondOpinion
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 from rplab.learn.detectors import DETECTORS
@@ -29,8 +30,14 @@ def unplaced(samples):
 
 
 def findings(model, samples, count, pool=None):
-    departures = Novelty(model).departures(samples, model.detector.score(samples))
-    return find(pool or unplaced(samples), departures, count, np.random.default_rng(0))
+    novelty, scores = Novelty(model), model.detector.score(samples)
+    unknown = novelty.reasons(samples, scores) != NO_REASON
+    return found_in(novelty.departures(samples, scores), count, pool, unknown)
+
+
+def found_in(departures, count, pool=None, unknown=None):
+    unknown = np.zeros(len(departures), bool) if unknown is None else unknown
+    return find(pool or unplaced(departures), departures, unknown, count, np.random.default_rng(0))
 
 
 def test_nearest_agrees_with_brute_force():
@@ -72,13 +79,11 @@ def test_clusters_dont_depend_on_how_a_processor_sorts_ties(model, monkeypatch, 
 
 
 def test_known_rows_are_asked_about_only_if_the_model_is_unsure(model):
-    known, rng = model.reference.samples, np.random.default_rng(0)
+    known = model.reference.samples
     scores = known.y.astype(float)
-    assert not len(
-        find(unplaced(known), Novelty(model).departures(known, scores), 50, rng).questions
-    )
+    assert not len(found_in(Novelty(model).departures(known, scores), 50).questions)
     scores[:20] = 0.5
-    (question,) = find(unplaced(known), Novelty(model).departures(known, scores), 50, rng).questions
+    (question,) = found_in(Novelty(model).departures(known, scores), 50).questions
     assert question < 20
 
 
@@ -87,9 +92,7 @@ def test_a_few_strays_get_no_question(model):
 
 
 def test_identical_rows_get_one_question():
-    found = find(
-        unplaced(range(100)), np.full((100, 3), 2, np.float32), 50, np.random.default_rng(0)
-    )
+    found = found_in(np.full((100, 3), 2, np.float32), 50)
     assert found.stands_for.tolist() == [100]
 
 
@@ -127,7 +130,7 @@ def test_a_talkative_attacker_leaves_questions_for_those_of_other_captures():
     track = np.repeat(np.arange(4), sizes)
     pool = Pool(None, track, track, np.arange(len(track), dtype=float))
     departures = np.random.default_rng(0).normal(5, 0.3, (len(track), 3)).astype(np.float32)
-    asked = find(pool, departures, 4, np.random.default_rng(0)).questions
+    asked = found_in(departures, 4, pool).questions
     assert sorted(track[asked]) == [0, 1, 2, 3]
 
 
@@ -162,3 +165,19 @@ def test_windows_under_a_borrowed_address_are_told_from_its_owners(model):
     pool = replace(pool, samples=replace(samples))
     _, labels = taught(model, pool, 20)
     assert min((labels[forged] == "b").mean(), (labels[owners] == "none").mean()) > 0.9
+
+
+@pytest.mark.parametrize("attack", ["a", "b"])
+def test_strays_are_asked_about_if_only_the_second_opinion_flags_them(model, attack):
+    watchful = replace(model, opinion=SecondOpinion.of_runs([toy(rows=400)]))
+    samples = toy(attack, rows=2, seed=1)
+    asked = findings(watchful, samples, 50).questions
+    assert samples.take(asked).attacks == ([] if attack == "a" else ["b"])
+
+
+def test_the_node_that_the_second_opinion_blames_is_asked_about_before_a_stranger_victim():
+    track = np.repeat([0, 1], 50)
+    pool = Pool(None, 0 * track, track, np.arange(100.0))
+    departures = np.random.default_rng(0).normal(np.diag([8, 5])[track], 0.2).astype(np.float32)
+    assert track[found_in(departures, 1, pool).questions] == 0
+    assert track[found_in(departures, 1, pool, track == 1).questions] == 1

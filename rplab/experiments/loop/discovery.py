@@ -1,5 +1,6 @@
 """``rplab discover``: the windows most worth labelling, as a table to fill in."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +14,10 @@ from numpy.typing import NDArray
 from rplab.data.samples import Samples
 from rplab.detection.chunks import Chunk, find_for, read_chunks
 from rplab.detection.labelling import question_id
-from rplab.detection.novelty import Findings, Novelty, find
+from rplab.detection.novelty import NO_REASON, Findings, Novelty, find
 from rplab.detection.queries import QueryRound, store_queries
 from rplab.detection.schema import load_model
+from rplab.detection.second_opinion import reason_for
 from rplab.detection.shipped import model_and_data, workspace
 from rplab.detection.spells import FAMILIAR, Pool
 from rplab.detection.store import Model
@@ -27,6 +29,7 @@ from rplab.tables import table_writer
 
 POOL_ROWS = 50_000
 """The most rows that are kept. Beyond that, a row's chance grows with its novelty."""
+_SHARE_FOR_REASON = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,8 @@ class Cluster:
     features: list[str]
     """What stands out from benign traffic."""
     questions: int
+    reason: str
+    """What the second opinion says of a tenth of its rows or more, or else the empty text."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +107,8 @@ def discover(
                 parts = [_Rows.join(parts)]
         rows = _Rows.join(parts)
         pool = _pool(rows, [*tracks])
-        found = find(pool, rows.columns["departure"], count, rng)
+        unknown = rows.columns["reason"] != NO_REASON
+        found = find(pool, rows.columns["departure"], unknown, count, rng)
         source = np.array([number for number, *_ in tracks])[rows.columns["track"]]
         contents = [source.content for source in sources]
         asked = found.questions
@@ -135,6 +141,7 @@ def _measure(
         "time": chunk.time.astype(np.float64),
         "row": np.zeros(len(track), np.int64) if chunk.row is None else chunk.row,
         "score": scores,
+        "reason": novelty.reasons(samples, scores),
         "departure": departures,
         "novelty": lengths.astype(np.float64),
         "ticket": rng.exponential(size=len(track)) / np.maximum(lengths, FAMILIAR) ** 2,
@@ -179,6 +186,7 @@ def _questions(
         "novelty": about["novelty"].round(1),
         "score": about["score"].round(2),
         "features": text([" ".join(names) for names in standouts]),
+        "reason": text([_in_words(reason, model) for reason in about["reason"]]),
         "path": text([str(paths[number]) for number, *_ in places]),
     }
     return pa.table(columns).take(np.lexsort((about["row"], about["time"], about["track"])))
@@ -192,5 +200,15 @@ def _clusters(rows: _Rows, found: Findings, model: Model) -> list[Cluster]:
         nodes = len(np.unique(rows.columns["track"][members]))
         novelty = float(np.median(rows.columns["novelty"][members]))
         features = model.reference.standouts(rows.samples.take(members).x.mean(axis=0))
-        clusters.append(Cluster(number, int(members.sum()), nodes, novelty, features, asked))
+        size, given = int(members.sum()), Counter(rows.columns["reason"][members].tolist())
+        del given[NO_REASON]
+        common = [one for one, count in given.most_common(1) if count >= _SHARE_FOR_REASON * size]
+        reason = _in_words(common[0], model) if common else ""
+        clusters.append(Cluster(number, size, nodes, novelty, features, asked, reason))
     return clusters
+
+
+def _in_words(reason: int, model: Model) -> str:
+    if model.opinion is None or reason == NO_REASON:
+        return ""
+    return reason_for(model.opinion.features[reason])

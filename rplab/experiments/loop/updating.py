@@ -179,7 +179,7 @@ def _new_rows(
     detector, paths = model.detector, given.data
     parts: Iterable[Samples] = given.samples
     outlines, notes = list[Outline](), given.notes
-    benign: Iterable[Samples] = (part.take(part.y == 0) for part in given.samples)
+    benign: Iterable[Samples] = given.cleared
     if paths:
         loaded = open_data(
             paths,

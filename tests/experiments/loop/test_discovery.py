@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from rplab.detection.labelling import read_answers
+from rplab.detection.store import ModelFolder
 from rplab.errors import RplabError
 from rplab.experiments.loop import discovery
 from rplab.experiments.loop.detection import detect
@@ -48,6 +49,30 @@ def test_a_dozen_labels_teach_an_attack(cli, asked, model, runs):
     assert "12 labels" in cli("update", model, "--labels", "labels.csv").err
     assert min(f1(model, runs["daof-3"]), f1(model, runs["hf-3"])) > 0.9
     assert detect(model, runs["none-3"], "benign.csv").alerts == []
+
+
+def test_questions_and_clusters_carry_the_second_opinions_reason(cli, asked, model, runs):
+    folder, table = asked
+    (alert,) = detect(model, runs["daof-1"]).alerts
+    assert "DAO" in alert.reason
+    assert set(table.reason.dropna()) == {alert.reason}
+    assert table.label[table.reason.notna()].mean() > 0.8
+    said = cli("discover", model, folder / "captures" / "daof-1", "--out", "again.csv").out
+    assert alert.reason in " ".join(said.split())
+
+
+def test_labels_widen_the_second_opinion_only_where_they_clear_a_node(asked, model, runs):
+    def bounds():
+        return ModelFolder(model).load().opinion.high.tolist()
+
+    before = bounds()
+    asked[1].to_csv("labels.csv", index=False)
+    update(model, labels="labels.csv")
+    assert bounds() == before
+    rollback(model)
+    asked[1].assign(label=0).to_csv("benign.csv", index=False)
+    update(model, labels="benign.csv")
+    assert detect(model, runs["daof-1"]).alerts == []
 
 
 def test_more_answers_are_learned_but_a_changed_one_needs_a_rollback(cli, asked, model):
