@@ -17,13 +17,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
-from rplab.extract.features import CONDUCT, describe
+from rplab.extract.features import CONDUCT, FEATURES, describe
 
 LEAST_DEEDS = 4.0
 """So many deeds beyond the allowance always pass, however orderly the benign runs were."""
 _LEAST_RUNS = 8  # fewer are each cut into as many parts
 _MARGIN_GAPS = 2.0
 _LEAST_MARGIN, _LEAST_CONDUCT_MARGIN = 0.5, 0.1  # in spreads
+
+
+def conduct_among(columns: Sequence[str]) -> list[str]:
+    """The features of conduct. Another's table has none, though it may have a column `noise`."""
+    is_ours = 2 * sum(name in FEATURES for name in columns) >= len(columns)
+    return [name for name in columns if is_ours and name in CONDUCT]
 
 
 def before_attacks(run: Samples) -> Samples:
@@ -78,7 +84,7 @@ class SecondOpinion:
         """Set the bounds. Without a benign row there is no opinion."""
         if not extremes.features:
             return None
-        conduct = [name for name in extremes.features if name in CONDUCT]
+        conduct = conduct_among(extremes.features)
         watched = tuple(conduct) or extremes.features
         columns = [extremes.features.index(name) for name in watched]
         lows, highs = (np.sort(side[:, columns], axis=0) for side in extremes.bounds())

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.splits import Split, StudyRows
-from rplab.detection.second_opinion import SecondOpinion
+from rplab.detection.second_opinion import SecondOpinion, conduct_among
 from rplab.detection.verdicts import unusual
-from rplab.extract.features import CONDUCT, chosen_features
+from rplab.extract.features import chosen_features
 from rplab.registry import as_names
 
 _HIDING = "-conduct"
@@ -28,7 +28,7 @@ def watched(features: Sequence[str]) -> list[str]:
 def without_conduct(pool: StudyRows) -> StudyRows:
     """The same rows for models from which conduct is hidden. A table may have none to hide."""
     columns = pool.samples.features
-    if set(CONDUCT).isdisjoint(columns):
+    if not conduct_among(columns):
         return pool
     return replace(pool, samples=pool.samples.with_features(chosen_features(_HIDING, columns)))
 

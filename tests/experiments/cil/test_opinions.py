@@ -5,8 +5,9 @@ from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import Split, StudyRows
 from rplab.experiments.cil.evaluation import Verdicts
-from rplab.experiments.cil.opinions import flagged
+from rplab.experiments.cil.opinions import flagged, without_conduct
 from rplab.learn.detectors import DETECTORS
+from tests.learn.toy import toy
 
 ROWS = 10
 
@@ -40,3 +41,8 @@ def test_false_positives_are_counted_apart_in_benign_and_attacked_runs(split):
     joined = alone.also_flagging(np.array([30, 50, 51, 59]))
     assert joined.false_positives("b") == {"benign_flagged": 1 / 10, "victims_flagged": 2 / 9}
     assert (joined.scores("b")["recall"], alone.scores("b")["recall"]) == (1, 0)
+
+
+def test_a_tables_own_column_named_like_one_of_conduct_is_not_hidden():
+    pool = StudyRows.of(Data([Recording("", toy("a"), None)]))
+    assert "noise" in without_conduct(pool).samples.features
