@@ -25,7 +25,7 @@ def cache_folder(topic: str) -> Path:
 
     Where that is read-only, it is under a folder of the user's own among the temporary files.
     """
-    root = Path(os.environ.get("RPLAB_CACHE") or user_cache_path("rplab"))
+    root = Path(os.environ.get("RPLAB_CACHE") or user_cache_path("rplab")).expanduser()
     with suppress(OSError):
         (root / topic).mkdir(parents=True, exist_ok=True)
         if os.access(root / topic, os.W_OK | os.X_OK):

@@ -19,9 +19,11 @@ STATUS = 130
 """The exit status of an interrupted command."""
 GRACE_SECONDS = 10.0
 """How long an interrupted process has for cleaning up, such as removing a container."""
+FROM_TERMINAL = [s for s in signal.Signals if s.name in ("SIGINT", "SIGHUP")]
+"""The signals that a terminal sends to a command's workers too."""
 
 _REPEAT_SECONDS = 0.05
-_SIGNALS = [s for s in signal.Signals if s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_SIGNALS = [*FROM_TERMINAL, signal.SIGTERM]
 
 
 @contextmanager

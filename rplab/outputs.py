@@ -28,12 +28,17 @@ def _make_parent(path: Path) -> None:
         raise RplabError(f"Can't write {path}: a part of that path is a file.") from None
 
 
+def _check_writable(folder: Path) -> None:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    if nearest.is_dir() and not os.access(nearest, os.W_OK):
+        raise RplabError(f"{nearest} is read-only. Name another place with --out.")
+
+
 @contextmanager
 def _staging(path: Path) -> Iterator[Path]:
     """A free path of the same name in a hidden folder, from where a rename can put it in place."""
+    _check_writable(path.parent)
     _make_parent(path)
-    if not os.access(path.parent, os.W_OK):
-        raise RplabError(f"{path.parent} is read-only. Name another place with --out.")
     with staging_folder(path.parent) as folder:
         yield folder / path.name
 
@@ -129,6 +134,7 @@ def check_folder(folder: Path, kind: str, settings: Mapping[str, Any], force: bo
         if holds(folder, kind, settings):
             content = f"your changes to {listed(_edited(folder), 3)}"
         raise RplabError(f"{folder} already holds {content}. Choose another, or pass --force.")
+    _check_writable(folder.resolve())
 
 
 @contextmanager

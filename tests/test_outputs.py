@@ -8,7 +8,14 @@ import pandas as pd
 import pytest
 
 from rplab.errors import RplabError
-from rplab.outputs import added_to, atomic_file, atomic_folder, default_folder, read_provenance
+from rplab.outputs import (
+    added_to,
+    atomic_file,
+    atomic_folder,
+    check_folder,
+    default_folder,
+    read_provenance,
+)
 from rplab.tables import write_table
 
 
@@ -196,3 +203,9 @@ def test_a_folder_whose_writer_cant_be_asked_is_cleared_only_when_old(tmp_path, 
         os.utime(folder, (0, 0))
     write(tmp_path / "other", "one")
     assert (theirs.exists(), users.exists()) == (False, True)
+
+
+def test_a_read_only_place_is_refused_before_the_work(tmp_path, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode: path != tmp_path)
+    with pytest.raises(RplabError, match=f"{tmp_path.name} is read-only"):
+        check_folder(tmp_path / "models" / "new", "model", {})

@@ -1,8 +1,11 @@
 """The ``rplab`` program: one thin module per command, loaded only when it is needed."""
 
 import errno
+import io
+import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from rplab import __version__
@@ -31,6 +34,7 @@ COMMANDS = (
     "report",
     "doctor",
 )
+_NAME_LETTERS = 30
 
 
 def _program(commands: Sequence[str]) -> "typer.Typer":
@@ -71,21 +75,51 @@ def _run(words: list[str], is_program: bool) -> None:
     from rplab.cli.common import say
     from rplab.cli.startup import speed_up
 
-    if is_program:
-        speed_up(words[0] if words and "--help" not in words else None)
-    if words == ["--version"]:
-        say(f"rplab {__version__}")
-        sys.exit(0)
     try:
+        if is_program:
+            _spell_out_what_cant_be_printed()
+            speed_up(words[0] if words and "--help" not in words else None)
+        if words == ["--version"]:
+            say(f"rplab {__version__}")
+            sys.exit(0)
         _program(words[:1] if words and words[0] in COMMANDS else COMMANDS)(words, "rplab")
-    except (RplabError, OSError) as error:
-        say(f"Error: {_in_words(error)}", err=True)
+    except Exception as error:
+        if (message := _in_words(error)) is None:
+            raise
+        with suppress(OSError):
+            say(f"Error: {message}", err=True)
         sys.exit(1)
+    finally:
+        if is_program:
+            _drop_what_cant_be_written()
 
 
-def _in_words(error: Exception) -> str:
+def _in_words(error: Exception) -> str | None:
+    """What the user should know of an error. None for one that is a fault in rplab."""
+    if isinstance(error, MemoryError):
+        return "The memory ran out. Give less data at once, or use fewer --jobs."
+    if isinstance(error, UnicodeEncodeError) and error.reason == "surrogates not allowed":
+        name = error.object[max(0, error.start - _NAME_LETTERS) : error.end + _NAME_LETTERS]
+        return f"A name isn't UTF-8, which the outputs are: {name!a}. Rename that file or folder."
+    if isinstance(error, RuntimeError) and str(error).startswith("Symlink loop"):  # before 3.13
+        return f"{error}."
     if not isinstance(error, OSError) or error.errno is None:
-        return str(error)
-    if error.errno == errno.ENOSPC:
+        return str(error) if isinstance(error, RplabError | OSError) else None
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full: that of the output, or of the cache (RPLAB_CACHE moves it)."
     return f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
+
+
+def _spell_out_what_cant_be_printed() -> None:
+    """A terminal may lack Greek letters, and a file's name needn't be in its encoding."""
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _drop_what_cant_be_written() -> None:
+    """Python would try a closed pipe or a full disk once more as it exits, and complain."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

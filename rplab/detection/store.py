@@ -25,6 +25,7 @@ from rplab.detection.holdout import HeldBack
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.second_opinion import SecondOpinion
 from rplab.errors import RplabError, check_format
+from rplab.interrupts import uninterrupted
 from rplab.learn import storage
 from rplab.learn.detectors.base import Detector
 from rplab.outputs import atomic_file
@@ -148,6 +149,7 @@ class ModelFolder:
         with held:
             yield
 
+    @uninterrupted()
     def commit(self, model: Model, first: bool = False) -> int:
         """Add a version, make it current, and return its number. The ``first`` starts the list."""
         parent, entries = (None, {}) if first else self.index()

@@ -1,17 +1,20 @@
 """Jobs on this computer's cores."""
 
+import os
 import pickle
+import signal
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from multiprocessing import Pipe
+from multiprocessing import Pipe, resource_tracker
 from typing import Any
 
 from loky.backend import get_context
 
-from rplab.interrupts import uninterrupted
+from rplab.interrupts import FROM_TERMINAL, uninterrupted
 from rplab.jobs import worker
 from rplab.jobs.worker import Outcome, Outcomes
 
@@ -46,11 +49,7 @@ class Worker:
         """Start a job. The result is its serialised `Outcome`, unless `has_died`."""
         while True:
             try:
-                if self._pool is None:
-                    settings = (self._lifeline, self._threads)
-                    self._pool = ProcessPoolExecutor(1, get_context(), worker.start, settings)
-                    self._pool.submit(worker.load, self._packed)
-                return self._pool.submit(worker.run, item)
+                return (self._pool or self._start()).submit(worker.run, item)
             except BrokenProcessPool:
                 self._shut_down()
 
@@ -64,10 +63,30 @@ class Worker:
         self._shut_down()
         self._lifeline.close()
 
+    def _start(self) -> ProcessPoolExecutor:
+        settings = (self._lifeline, self._threads)
+        with _inheriting_no_ctrl_c():  # Starting the trackers of semaphores lifts the block.
+            self._pool = ProcessPoolExecutor(1, get_context(), worker.start, settings)
+            if os.name == "posix":
+                resource_tracker.ensure_running()
+        with _inheriting_no_ctrl_c():
+            self._pool.submit(worker.load, self._packed)
+        return self._pool
+
     def _shut_down(self) -> None:
         if self._pool:
             self._pool.shutdown()
         self._pool = None
+
+
+@contextmanager
+def _inheriting_no_ctrl_c() -> Iterator[None]:
+    """Block the terminal's signals in new processes, which would end with a traceback."""
+    with ExitStack() as restore:
+        if os.name == "posix":
+            usual = signal.pthread_sigmask(signal.SIG_BLOCK, FROM_TERMINAL)
+            restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, usual)
+        yield
 
 
 def has_died(job: Future[bytes]) -> bool:

@@ -19,7 +19,7 @@ import cloudpickle
 
 from rplab import registry
 from rplab.errors import RplabError
-from rplab.interrupts import insist, interrupt
+from rplab.interrupts import FROM_TERMINAL, insist, interrupt
 from rplab.jobs.threads import THREAD_VARIABLES
 
 _in_job = threading.Lock()
@@ -85,7 +85,10 @@ def start(lifeline: Connection, threads: int) -> None:
     """Set up a worker, which ends when the client finishes, is interrupted or is killed."""
     os.environ.update(dict.fromkeys((*THREAD_VARIABLES, "NUMBA_NUM_THREADS"), str(threads)))
     gc.set_threshold(100_000)  # Frameworks make millions of objects as they load.
-    signal.signal(signal.SIGINT, lambda *_: None)  # The client decides what follows Ctrl-C.
+    for number in FROM_TERMINAL:  # The client decides what follows Ctrl-C.
+        signal.signal(number, lambda *_: None)
+    if os.name == "posix":  # They were blocked while this process started.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, FROM_TERMINAL)
     signal.signal(signal.SIGTERM, _stop)
     threading.Thread(target=_watch, args=(lifeline,), daemon=True).start()
 

@@ -159,3 +159,10 @@ def test_a_job_that_exits_fails_alone():
     results = {}
     failures = run_jobs(lambda n: n or sys.exit(3), range(3), results.__setitem__, jobs=2)
     assert ([failure.item for failure in failures], results) == ([0], {1: 1, 2: 2})
+
+
+def test_ctrl_c_doesnt_reach_a_worker_that_is_starting(tmp_path, monkeypatch, capfd):
+    (tmp_path / "sitecustomize.py").write_text("import os; os.kill(os.getpid(), 2)")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    assert map_jobs(str, [1], lane=lambda _: Lane()) == ["1"]
+    assert capfd.readouterr().err == ""

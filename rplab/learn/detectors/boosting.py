@@ -115,7 +115,8 @@ class BoostedDetector(Detector):
         """The limit that parallel jobs set, which CatBoost wouldn't look for. 0 means none."""
         if sys.platform == "darwin" and "torch" in sys.modules:
             return 1  # A second thread would crash between PyTorch's OpenMP library and ours.
-        return int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0)
+        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return int(limit) if limit.isdecimal() else 0
 
     def least_gain(self, target: NDArray[Any]) -> float:
         """The ``gain`` option, lowered for a stage with few rows of a class to gain it from."""

@@ -45,7 +45,10 @@ class CatboostDetector(BoostedDetector):
 
     def serialise(self, booster: Any) -> bytes:
         with tempfile.TemporaryDirectory() as folder:
-            booster.save_model(path := Path(folder, "model.cbm"))
+            try:
+                booster.save_model(path := Path(folder, "model.cbm"))
+            except catboost.CatBoostError as error:
+                raise OSError(f"CatBoost can't write its temporary file: {error}") from error
             return path.read_bytes()
 
     def deserialise(self, data: bytes) -> Any:
