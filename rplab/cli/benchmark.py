@@ -25,7 +25,7 @@ from rplab.learn.strategies import STRATEGIES
     order=option(list[str] | None, "A,B", "This order of the tasks, or its name. Repeatable."),
     tune=option(int, "N", "Settings that each method may try on validation runs.", 3, min=1),
     seed=option(int | None, "N", "Other runs or another split, and other orders.", min=0),
-    features=option(str | None, "A,B", "Sets, groups or columns. -NAME drops one."),
+    features=option(str | None, "A,B", "rpl for all; groups or columns. [default: neutral]"),
     window=common.Window,
     history=common.History,
     inputs=option(str | None, "NAME", "raw, steps or past. [default: raw; past for Uppsala's]"),

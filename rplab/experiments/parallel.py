@@ -36,14 +36,19 @@ def attempt_jobs(
     items: Iterable[Item],
     *,
     done: Callable[[], object],
+    keep: Callable[[int, Result], object] = lambda position, result: None,
     lane: Callable[[Item], Lane] | None = None,
     **where: Any,
 ) -> tuple[dict[int, Result], list[Failure[tuple[int, Item]]]]:
-    """Return the results by their items' positions, in order, and the failures."""
+    """Return the results by their items' positions, in order, and the failures.
+
+    `keep` is handed each position and result as soon as that job finishes.
+    """
     results: dict[int, Result] = {}
 
     def collect(numbered: tuple[int, Item], result: Result) -> None:
         results[numbered[0]] = result
+        keep(numbered[0], result)
         done()
 
     failures = run_jobs(

@@ -25,7 +25,7 @@ from rplab.tables import write_table
 FORMAT = 1
 SUMMARY = "study.json"
 PREDICTIONS = "predictions.parquet"
-_NAMES = ("group", "run", "node", "network", "feature", "task")
+_NAMES = ("group", "run", "node", "network", "feature", "task", "method", "order_name")
 """Columns of text, though it may look like numbers."""
 REPORTS = Registry[Callable[[Path], Report]](
     "study",
@@ -135,7 +135,7 @@ class Study:
         self, function: Callable[[Job], Result], work: Sequence[Job], device: str
     ) -> list[Result]:
         """The results, in order, of jobs that train networks on `device`, with one thread each."""
-        where = self._where(len(work), device, lambda _: None)
+        where = self._where(len(work), device, lambda _: None, "Training")
         return map_jobs(function, work, threads=1, **where)
 
     def attempt(
@@ -144,20 +144,24 @@ class Study:
         work: Sequence[Job],
         device: str = "cpu",
         model_of: Callable[[Job], str | None] = lambda _: None,
+        stage: str = "Training",
+        **how: Any,
     ) -> tuple[dict[int, Result], dict[int, str]]:
         """The results of the jobs that succeed, and why the others fail, each by its position.
 
         `model_of` names a job's detector, which with the `device` decides where it may run.
+        `how` is `keep` and `threads`, as in `attempt_jobs`.
         """
-        results, failures = attempt_jobs(function, work, **self._where(len(work), device, model_of))
+        where = self._where(len(work), device, model_of, stage)
+        results, failures = attempt_jobs(function, work, **where, **how)
         return results, {failure.item[0]: failure.message for failure in failures}
 
     def _where(
-        self, count: int, device: str, model_of: Callable[[Job], str | None]
+        self, count: int, device: str, model_of: Callable[[Job], str | None], stage: str
     ) -> dict[str, Any]:
         lanes = lanes_for(device if self.scheduler is None else "cpu", self.jobs)
         return {
-            "done": start_stage(self.progress, "Training", count),
+            "done": start_stage(self.progress, stage, count),
             "jobs": self.jobs,
             "scheduler": self.scheduler,
             "lane": (lambda job: lanes(model_of(job))) if lanes else None,

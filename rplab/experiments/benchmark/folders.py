@@ -14,6 +14,8 @@ def folder_stream(paths: Sequence[Path], data: Data, by: Sequence[str], seed: in
     """Several paths are a task each, and so are the folders in one. Loose runs go by attack."""
     names = groups_of(data.recordings, by) if by else _folders(paths, data.recordings)
     names = names or groups_of(data.recordings, ["attack"])
+    if len(by) > 1:  # In --order, commas part the tasks.
+        names = [name.replace(", ", "/") for name in names]
     is_given = len(paths) > 1 and not by
     groups: dict[str, list[Recording]] = {
         name: [] for name in (names if is_given else in_order(names))

@@ -17,8 +17,8 @@ from rplab.registry import REGISTERED, as_names
 JOINT, WARM_START, RETRAIN, CLOCK = "joint", "warm-start", "retrain", "clock"
 MODELS = ("dnn",)
 MEMORIES = (500,)
-QUICK = ("ewc", "distillation", "replay", "replay+distillation+ewc", "a-gem", "gdumb", "generative")
-"""The default strategies: one or two of each kind."""
+QUICK = ("ewc", "replay", "replay+distillation+ewc", "a-gem", "gdumb")
+"""The default strategies: a penalty, replay, the RPL paper's update, a projection, and GDumb."""
 
 Options = Mapping[str, float]
 

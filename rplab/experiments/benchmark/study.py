@@ -1,8 +1,10 @@
 """Running the benchmark: from a stream and methods to a folder of results."""
 
 import json
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from rplab.data.loading import load_data
 from rplab.data.past import RAW, as_input
 from rplab.data.recordings import Data
 from rplab.errors import RplabError
-from rplab.experiments.benchmark import uppsala
+from rplab.experiments.benchmark import saving, uppsala
 from rplab.experiments.benchmark.folders import folder_stream
 from rplab.experiments.benchmark.journal import Journal
 from rplab.experiments.benchmark.methods import Method, methods_of
@@ -21,25 +23,26 @@ from rplab.experiments.benchmark.orders import Order, orders_of, shuffled
 from rplab.experiments.benchmark.streams import Stream
 from rplab.experiments.benchmark.trials import (
     Bench,
-    Row,
     Tables,
     Trial,
     Tuning,
     best_of,
     candidates,
 )
-from rplab.experiments.studies import Study, StudyFolder, read_summary, save
+from rplab.experiments.studies import Study, StudyFolder, save
 from rplab.extract.features import with_window
 from rplab.learn.detectors.base import DetectorSettings
-from rplab.outputs import holds
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 from rplab.registry import as_names
 
-FEATURES = "rpl"
+FEATURES = "neutral"
 BUDGET = 3
-_TABLES = ("results", "matrix", "runs", "tuning")
-_FIRST_COLUMNS = ("model", "strategy", "order", "stored_rows", "final_f1", "forgetting")
+_REPEATED_OPTIONS = ("order", "keep", "drop")
+_SHARED_OPTIONS = (
+    *("stream", "by", "orders", "tune", "seed", "features", "window", "history", "inputs"),
+    *("binary", *_REPEATED_OPTIONS),
+)
 
 
 def benchmark(
@@ -86,7 +89,7 @@ def benchmark(
         order: Orders to use in place of shuffles: names, or lists of all tasks.
         tune: How many settings each method may try on validation runs. 1 is its defaults.
         seed: Another one gives other runs of a named stream, or another split, and other orders.
-        features: Sets, groups and single columns, as in ``evaluate``.
+        features: Sets, groups and single columns. ``rpl`` is all, those made for attacks too.
         window: The seconds in a window.
         history: Let the models read each node's last so many windows.
         inputs: ``raw`` rows, their last ten ``steps``, or summaries of their ``past``. The default
@@ -95,7 +98,8 @@ def benchmark(
         drop: Columns of tables to leave out.
         binary: Learn one class for all attacks.
     """
-    study = Study("benchmark", 1, jobs, scheduler, progress)
+    given = dict(locals())
+    study = Study(saving.KIND, 1, jobs, scheduler, progress)
     if tune < 1 or seed < 0:
         raise RplabError("--tune must be at least 1, and --seed at least 0.")
     if device != "auto":
@@ -106,6 +110,7 @@ def benchmark(
     tasks = _stream(study, as_paths(data), stream, as_names(by) or (), seed, reading, inputs)
     wanted = _listed_orders(tasks, order) if order or orders is not None else list(tasks.orders)
     chosen = orders_of(tasks, wanted, orders, seed)
+    command = _command(given | {"order": wanted if order else ()})
     budget = tune if tasks.can_validate else 1
     request = {
         "stream": tasks.name,
@@ -116,24 +121,39 @@ def benchmark(
         "detector": settings.changed(device="auto").model_dump(),
     }
     folder = study.folder(out, request)
-    journal = Journal(study, json.dumps(request))
+    journal = Journal(study, device, json.dumps(request))
+    codes = {} if force else saving.saved_methods(folder, request)
+    saved = folder if codes else None
     with study.running(folder, request, force) as staged:
-        joins = not force and holds(folder, study.kind, request)
-        codes = read_summary(folder)["methods"] if joins else {}
         methods = [one for one in asked if one.own_parts or codes.get(one.name) != one.code]
         methods += [one for one in controls if one.name not in codes]
         bench = Bench(tasks, settings, window)
+        journal.failures |= bench.rehearse([one for one in methods if one.own_parts])
+        journal.refuse_if_all_failed(asked)
         new = _run(journal, bench, methods, chosen, budget, seed)
+        journal.refuse_if_all_failed(asked)
         failures = {one.name: cause for one, cause in journal.failures.items()}
-        if asked and journal.failures.keys() >= set(asked):
-            raise RplabError(f"The method '{asked[0].name}' failed. {failures[asked[0].name]}")
         codes |= {one.name: one.code for one in methods if one.name not in failures}
-        tables = _joined(folder if joins else None, new) | {"tasks": pd.DataFrame(tasks.census())}
+        tables = saving.joined(saved, new) | {"tasks": pd.DataFrame(tasks.census())}
         summary = {"asked": request, "methods": codes, "failures": failures, "notes": tasks.notes}
         summary |= {"features": reading["features"], "columns": len(tasks.samples.features)}
-        save(staged, summary | {"flow": tasks.flow and asdict(tasks.flow)}, tables)
+        save(staged, summary | {"command": command}, tables)
     journal.clear()
     return folder
+
+
+def _command(given: Mapping[str, Any]) -> str:
+    """The command line that gives the same stream and orders, without any method."""
+    words = ["rplab", "benchmark", *map(str, as_paths(given["data"]))]
+    for name in _SHARED_OPTIONS:
+        value = given[name]
+        if value == signature(benchmark).parameters[name].default or value == []:
+            continue
+        is_list = isinstance(value, list | tuple)
+        for one in value if is_list and name in _REPEATED_OPTIONS else [value]:
+            text = ",".join(map(str, one)) if isinstance(one, list | tuple) else str(one)
+            words += [f"--{name}"] if one is True else [f"--{name}", text]
+    return shlex.join(words)
 
 
 def _stream(
@@ -181,7 +201,7 @@ def _run(
     seed: int,
 ) -> Tables:
     """Tune the methods, take each through every order, and return the rows of each table."""
-    tables: Tables = {name: [] for name in _TABLES}
+    tables: Tables = {name: [] for name in saving.TABLES}
     tunable = [one for one in methods if budget > 1 and candidates(one)]
     tunings = [Tuning(one, shuffled(bench.stream, seed, "tuning"), budget) for one in tunable]
     options = {}
@@ -191,36 +211,16 @@ def _run(
         for row in result["tuning"]:
             changes = ", ".join(f"{name} = {value:g}" for name, value in row["options"].items())
             own = {"options": changes or "the defaults", "chosen": int(row is best)}
-            tables["tuning"].append(_whose(tuning.method) | row | own)
+            tables["tuning"].append(saving.whose(tuning.method) | row | own)
     trials = [
         Trial(one, order, number, options.get(one, {}))
         for one in methods
-        if one not in journal.failures
         for number, order in enumerate(orders)
     ]
     for trial, result in journal.run("Training", bench.run, trials):
-        whose = _whose(trial.method) | {"order": trial.number}
+        own = saving.whose(trial.method) | {"order": trial.number}
         result["results"][0]["order_name"] = trial.order.name
         for name, rows in result.items():
-            tables[name] += [whose | row for row in rows]
+            tables[name] += [own | row for row in rows]
     failed = {one.name for one in journal.failures}
     return tables | {"tuning": [row for row in tables["tuning"] if row["method"] not in failed]}
-
-
-def _whose(method: Method) -> Row:
-    return {**asdict(method), "method": method.name}
-
-
-def _joined(saved: StudyFolder | None, new: Tables) -> dict[str, pd.DataFrame]:
-    """The new rows, after the saved ones of other methods."""
-    replaced, tables = {row["method"] for row in new["results"]}, {}
-    for name, rows in new.items():
-        parts = [pd.DataFrame(rows)] if rows else []
-        if saved and (saved / f"{name}.csv").is_file():
-            old = saved.table(name)
-            parts.insert(0, old[~old.method.isin(replaced)])
-        if parts := [part.astype({"memory": "Int64"}) for part in parts if len(part)]:
-            table = pd.concat(parts)
-            first = [column for column in _FIRST_COLUMNS if column in table]
-            tables[name] = table[[*first, *table.columns.drop(first)]]
-    return tables

@@ -1,7 +1,8 @@
 """The benchmark's two kinds of job: tuning a method, and taking it through one order."""
 
 import math
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -19,6 +20,7 @@ from rplab.experiments.benchmark.sequence import Exam, follow, teach
 from rplab.experiments.benchmark.streams import SHARED, Side, Stream
 from rplab.experiments.evaluation.measures import ALL, COUNTS, ScoredRun
 from rplab.learn.detectors.base import Detector, DetectorSettings
+from rplab.learn.detectors.own import made_up_rows, rehearsal
 from rplab.learn.storage import stored_bytes
 from rplab.learn.strategies import STRATEGIES
 
@@ -52,6 +54,19 @@ class Bench:
     stream: Stream
     settings: DetectorSettings
     window: int
+
+    def rehearse(self, methods: Sequence[Method]) -> dict[Method, str]:
+        """Why some of these can't learn twice from a few made-up rows, before any long work."""
+        causes, rows = {}, made_up_rows(self.stream.samples.features)
+        for method in methods:
+            try:
+                settings = method.detector(self.settings, {}, 0).settings
+                with warnings.catch_warnings(action="ignore"):
+                    rehearsal(method.family, settings, rows).update(rows)
+            except Exception as error:
+                kind = "" if isinstance(error, RplabError) else f"{type(error).__name__}: "
+                causes[method] = f"{kind}{error}"
+        return causes
 
     def tune(self, job: Tuning) -> Tables:
         """Start from the defaults, and keep each change that raises the final validation F1."""

@@ -82,25 +82,3 @@ def timings(results: pd.DataFrame, figure: Figure) -> None:
     axes.set(xlabel="Seconds", ylim=(len(models) - 0.5, -0.5))
     axes.grid(axis="x", which="both")
     style.legend_above(figure, axes)
-
-
-def score_matrices(sequence: pd.DataFrame, figure: Figure) -> None:
-    """Each model's F1 on the attack in each position, after each step."""
-    models = sequence.groupby("model", sort=False)
-    columns = min(3, models.ngroups)
-    rows = -(-models.ngroups // columns)
-    for number, (model, scores) in enumerate(models, 1):
-        axes = figure.add_subplot(rows, columns, number)
-        matrix = scores.pivot_table("f1", "step", "position").to_numpy()
-        axes.imshow(matrix, cmap="Blues", vmin=0, vmax=1)
-        for (step, position), value in np.ndenumerate(matrix):
-            look: dict[str, Any] = {
-                "color": "white" if value > 0.6 else "black",
-                "fontsize": 11 - len(matrix) / 1.5,
-            }
-            axes.text(position, step, f"{value:.2f}", ha="center", va="center", **look)
-        ticks = range(len(matrix)), [str(place + 1) for place in range(len(matrix))]
-        axes.set_xticks(*ticks)
-        axes.set_yticks(*ticks)
-        axes.set(title=model_title(str(model)), ylabel="After step")
-        axes.set_xlabel("Attack, in the order learned")

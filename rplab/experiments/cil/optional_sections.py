@@ -5,8 +5,9 @@ from functools import partial
 
 import pandas as pd
 
-from rplab.experiments.cil import figures
+from rplab.experiments.benchmark.figures import matrices
 from rplab.experiments.cil.saved import Saved, speed_up, spread_caption
+from rplab.experiments.titles import model_title
 from rplab.learn import metrics
 from rplab.reporting import Figure, Section, Table, mean_and_spread, style
 
@@ -72,10 +73,11 @@ def _sequence(saved: Saved, sequence: pd.DataFrame) -> Section:
     )
     if saved.is_timed_alike:
         caption += " The last update is set beside a new model of all attacks, in processor time."
+    by_model = {model_title(str(m)): own for m, own in sequence.groupby("model", sort=False)}
     figure = Figure(
         "sequence",
         "F1 after each step, over all seeds and orders. Above the diagonal, attacks are unseen.",
-        partial(figures.score_matrices, sequence),
+        partial(matrices, by_model, "Attack, in the order learned"),
         (style.TWO_COLUMNS, 2.6 * -(-sequence.model.nunique() // 3)),
     )
     return Section(

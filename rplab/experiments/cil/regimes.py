@@ -4,7 +4,6 @@ A row may hold, under ``runs``, the counts of each test run that its scores were
 and under ``predictions`` the scores of its attack's test rows in each regime.
 """
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,8 @@ import pandas as pd
 
 from rplab.data.samples import Samples
 from rplab.data.splits import Split
+from rplab.experiments.benchmark.measures import scores as task_scores
+from rplab.experiments.benchmark.sequence import Exam, follow, timed
 from rplab.experiments.cil.evaluation import MEASURES, Verdicts, trivial_scores
 from rplab.experiments.cil.opinions import Flagged
 from rplab.learn import metrics
@@ -94,18 +95,22 @@ def sequences(trial: Trial) -> list[Row]:
     orders = min(ORDERS, len(shuffled))
     for number in range(orders):
         order = np.roll(shuffled, -(number * len(shuffled) // orders)).tolist()
-        detector = trial.detector()
-        for step, learned in enumerate(order):
-            new = split.training([learned], unseen=order[step + 1 :], benign_runs=not step)
-            learn = detector.update if step else detector.fit
-            times = _timed("update", learn, new) if len(new) else {}
-            verdicts = Verdicts(detector, split, order)
+        lessons = (
+            split.training([attack], unseen=order[step + 1 :], benign_runs=not step)
+            for step, attack in enumerate(order)
+        )
+        exam = Exam(split.pool.samples, [split.test_rows(attack) for attack in order])
+        references = [
+            {"f1_retrain": retrained.scores(attack)["f1"], **trivial_scores(split, attack)}
+            for attack in order
+        ]
+        for step, after in enumerate(follow(trial.detector(), lessons, exam)):
+            times = {f"update_{name}": value for name, value in after.times.items()}
             rows += [
-                trial.row(order=number, step=step, learned=learned, position=position)
-                | {"attack": attack, "f1": verdicts.scores(attack)["f1"]}
-                | {"f1_retrain": retrained.scores(attack)["f1"], **times, **retrain_times}
-                | trivial_scores(split, attack)
-                for position, attack in enumerate(order)
+                trial.row(order=number, step=step, learned=order[step], position=position)
+                | {"attack": order[position], "f1": f1, **times, **retrain_times}
+                | references[position]
+                for position, f1 in enumerate(task_scores(after.counts)["f1"].tolist())
             ]
     return rows
 
@@ -160,10 +165,4 @@ def _regime(name: str, verdicts: Verdicts, attack: str) -> Row:
 
 
 def _timed(name: str, learn: Callable[[Samples], object], samples: Samples) -> Row:
-    """The time on the clock, and on the processor, which other jobs disturb less."""
-    clock, processor = time.perf_counter(), time.process_time()
-    learn(samples)
-    return {
-        f"{name}_seconds": time.perf_counter() - clock,
-        f"{name}_cpu_seconds": time.process_time() - processor,
-    }
+    return {f"{name}_{unit}": value for unit, value in timed(learn, samples).items()}

@@ -46,7 +46,9 @@ def test_a_runs_number_decides_its_side_and_nothing_is_scaled(checkout):
     np.testing.assert_allclose(stream.samples.x[-120:, 0], last["rank"], rtol=1e-6)
 
 
-def test_the_benchmark_takes_their_orders_and_compares_a_run_with_its_past(checkout, tmp_path):
+def test_the_benchmark_takes_their_orders_and_compares_a_run_with_its_past(
+    checkout, tmp_path, undrawn
+):
     asked = {"models": "stump", "strategies": "joint", "tune": 1, "jobs": 1}
     past = rplab.benchmark(checkout, tmp_path / "past", **asked).table("results")
     raw = rplab.benchmark(checkout, tmp_path / "raw", inputs="raw", order="toggle", **asked)
