@@ -15,7 +15,7 @@ from rplab.cache import cache_folder, digest, sealed, source_digest, unsealed
 from rplab.data.feature_tables import FeatureTable, read_feature_table, refuse_giveaways
 from rplab.data.places import places_of
 from rplab.data.recordings import Catalogue, Data, Outline, Recording
-from rplab.data.samples import Samples
+from rplab.data.samples import MOST_ROWS, Samples
 from rplab.data.table_folders import Placement, placements
 from rplab.errors import RplabError, counted
 from rplab.extract.captures.sources import open_frames
@@ -31,10 +31,15 @@ from rplab.progress import Progress, quiet
 _TABLES_DESCRIBED = 8
 
 
-def load_data(paths: Paths, features: str = "rpl", **options: Any) -> Data:
-    """All rows of `open_data`, in memory."""
+def load_data(paths: Paths, features: str = "rpl", in_memory: bool = True, **options: Any) -> Data:
+    """All rows of `open_data`.
+
+    Unless they must be `in_memory`, as for workers that share no disk, the features of more than
+    `MOST_ROWS` windows stay in the cache.
+    """
     catalogue = open_data(paths, features, **options)
-    return Data(list(catalogue), catalogue.notes)
+    read = catalogue.read if in_memory or catalogue.rows.total() <= MOST_ROWS else catalogue.stored
+    return Data([*map(read, catalogue.outlines)], catalogue.notes)
 
 
 def open_data(

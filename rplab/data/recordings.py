@@ -1,4 +1,4 @@
-"""Recordings: all of them in memory as `Data`, or a `Catalogue` that reads one at a time."""
+"""Recordings: all of them at hand as `Data`, or a `Catalogue` that reads one at a time."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rplab.cache import digest
 from rplab.data.samples import Samples
+from rplab.data.stored import StoredTable
 from rplab.errors import RplabError, listed
 from rplab.extract.classes import BENIGN
 from rplab.extract.finder import Source
@@ -133,6 +134,17 @@ class Catalogue:
         one = outline.read()
         return replace(in_columns_of(self._first or one, one), network=outline.network)
 
+    def stored(self, outline: Outline) -> Recording:
+        """One recording, whose features are read again whenever rows are taken."""
+        one = self.read(outline)
+        if one.is_table:
+            return one
+        table: Any = StoredTable.of(one.samples.table, partial(self._table, outline))
+        return replace(one, samples=replace(one.samples, table=table))
+
+    def _table(self, outline: Outline) -> NDArray[np.float32]:
+        return self.read(outline).samples.table
+
     def benign(self) -> Iterator[Recording]:
         """Those without any attack."""
         return (self.read(one) for one in self.outlines if one.is_benign)
@@ -162,5 +174,5 @@ def in_columns_of(first: Recording, recording: Recording) -> Recording:
             f"{first.name} and {recording.name} have different features: "
             f"only one has {listed(odd, 8)}."
         )
-    table = np.ascontiguousarray(samples.table[:, order])
+    table = samples.table.take(order, axis=1)
     return replace(recording, samples=replace(samples, features=wanted, table=table))

@@ -10,9 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.places import Places, unplaced
+from rplab.data.stored import StoredTable, joined
 from rplab.errors import RplabError
 from rplab.extract.classes import BENIGN
 
+MOST_ROWS = 700_000
+"""About so many rows are learned from at most. Their peers and their history come on top."""
 SUMMARIES = ("mean", "sd", "min", "max", "change")
 _CELLS_AT_ONCE = 1 << 20
 
@@ -28,7 +31,8 @@ class Samples:
 
     features: tuple[str, ...]
     table: NDArray[np.float32]
-    """Shape (all rows, features), finite."""
+    """Shape (all rows, features), finite. In a large study it is a ``StoredTable``, but a
+    detector gets an array."""
     peers: NDArray[np.int32]
     """Shape (all rows, k): each row's neighbours in ``table``, or -1. k is 0 without a graph."""
     rows: NDArray[np.int64]
@@ -115,7 +119,7 @@ class Samples:
             counts[name] += count
         return dict(+counts)
 
-    def take(self, index: NDArray[Any]) -> Self:
+    def take(self, index: NDArray[Any] | slice) -> Self:
         """The rows at these positions, or under this mask."""
         return replace(self, rows=self.rows[index], kind=self.kind[index])
 
@@ -198,6 +202,15 @@ class Samples:
             kept = _distinct(replace(self, rows=kept).last_rows(self.history))
         return self._only(kept, self.table[kept])
 
+    def in_memory(self) -> Self:
+        """The same rows, with a ``table`` that is an array."""
+        return self.detach() if isinstance(self.table, StoredTable) else self
+
+    def runs(self) -> Iterator[Self]:
+        """The rows of each run in turn."""
+        order = np.argsort(run := self.run, kind="stable")
+        return map(self.take, np.split(order, np.flatnonzero(np.diff(run[order])) + 1))
+
     def _with_peers(self) -> NDArray[np.int64]:
         peers = self.peers[self.rows]
         return _distinct(np.concatenate([self.rows, peers[peers >= 0]]))
@@ -238,7 +251,7 @@ class Samples:
             own["previous"][own["previous"] >= 0] += start
             own["run"] += runs
             runs = own["run"].max(initial=runs) + 1
-        table = np.concatenate([part.table for part in parts])
+        table = joined([part.table for part in parts])
         rows = np.concatenate([p.rows + start for p, start in zip(parts, starts, strict=False)])
         history = max(part.history for part in parts)
         return cls(first.features, table, peers, rows, kind, kinds, places, history)

@@ -80,7 +80,7 @@ def in_columns(samples: Samples, features: tuple[str, ...], source: object) -> S
     """The same rows with exactly the model's features."""
     if samples.features == features:
         return samples
-    table = samples.table[:, find_columns(features, samples.features, source)]
+    table = samples.table.take(find_columns(features, samples.features, source), axis=1)
     return replace(samples, features=features, table=np.ascontiguousarray(table))
 
 

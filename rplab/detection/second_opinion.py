@@ -121,11 +121,14 @@ class SecondOpinion:
         columns = [samples.features.index(self.features[at]) for at in places]
         low, high = np.full((2, len(samples.features)), [[-np.inf], [np.inf]], np.float32)
         low[columns], high[columns] = self.low[places], self.high[places]
-        x, excess, feature = samples.x, np.zeros(len(samples)), np.zeros(len(samples), np.intp)
-        rows = np.unique(np.flatnonzero((x > high) | (x < low)) // x.shape[1])
-        if len(rows):
-            beyond = np.maximum(x[rows] - high, low - x[rows])[:, columns] / self.spread[places]
-            excess[rows], feature[rows] = beyond.max(axis=1), places[beyond.argmax(axis=1)]
+        excess, feature, start = np.zeros(len(samples)), np.zeros(len(samples), np.intp), 0
+        for x in samples.pieces():
+            rows = np.unique(np.flatnonzero((x > high) | (x < low)) // x.shape[1])
+            if len(rows):
+                beyond = np.maximum(x[rows] - high, low - x[rows])[:, columns] / self.spread[places]
+                excess[start + rows] = beyond.max(axis=1)
+                feature[start + rows] = places[beyond.argmax(axis=1)]
+            start += len(x)
         return excess, feature
 
     def to_json(self) -> dict[str, Any]:

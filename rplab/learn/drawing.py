@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.data.samples import Samples
+from rplab.data.samples import MOST_ROWS, Samples
 from rplab.extract.classes import BENIGN
-from rplab.learn.detectors.base import Detector
 from rplab.learn.sampling import rarity
 
-MOST_ROWS = 700_000
-"""About so many rows are drawn at most. Their peers and their history come on top."""
+if TYPE_CHECKING:
+    from rplab.learn.detectors.base import Detector
+
 _HISTORIES_IN_A_STRETCH = 10
 
 
@@ -25,7 +25,7 @@ class Drawn(NamedTuple):
     """How many rows each stands for: 1 / its chance of being drawn."""
 
 
-def draw(runs: Iterable[Samples], rows: Mapping[str, int], detector: Detector) -> Drawn:
+def draw(runs: Iterable[Samples], rows: Mapping[str, int], detector: "Detector") -> Drawn:
     """All rows of the ``runs``, or else about ``MOST_ROWS``. ``rows`` counts them by class.
 
     Only one run is held at a time. As in ``thin``, unusual benign rows are preferred, if the

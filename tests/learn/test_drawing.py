@@ -96,3 +96,14 @@ def test_rarity_and_twins_do_not_depend_on_the_pieces_that_rows_come_in(monkeypa
     assert rarity(samples) == pytest.approx((1 / alike.sum(axis=1)).sum(axis=1))
     groups = twin_groups_in(samples.pieces())
     assert ((groups[:, None] == groups) == alike.all(axis=2)).all()
+
+
+def test_a_detector_draws_its_own_rows_from_too_many(limit, monkeypatch):
+    monkeypatch.setattr("rplab.learn.detectors.base._ROWS_WITHOUT_A_DRAW", 8000)
+    learned = []
+    monkeypatch.setattr(DETECTORS["stump"], "learn", lambda _, new, *rest: learned.append(new))
+    samples = Samples.concat([run(number) for number in range(RUNS)])
+    for thin in (True, False):
+        DETECTORS["stump"](DetectorSettings(thin=thin)).fit(samples)
+    assert [len(new) for new in learned] == [pytest.approx(8000, rel=0.15), ROWS * RUNS]
+    assert learned[0].counts["rare"] == 3 * RUNS

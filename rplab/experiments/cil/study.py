@@ -124,6 +124,7 @@ def cil_eval(
         load = partial(
             load_data,
             paths,
+            in_memory=scheduler is not None,
             keep=keep,
             drop=drop,
             keep_identifiers=paper_protocol,

@@ -91,7 +91,7 @@ class ScoredRun:
         rows = np.flatnonzero(suspect[self._node])
         if self.recording.is_table:
             rows = rows[np.argsort(self._time[rows], kind="stable")]
-        chunk = Chunk(samples.take(rows), self._time[rows], self._node[rows], names)
+        chunk = Chunk(samples.take(rows).in_memory(), self._time[rows], self._node[rows], names)
         alerts, unnamed = Alerts(self._window), np.full(len(rows), "")
         alerts.add(
             "", chunk, Verdicts(score[rows].astype(float), unnamed, self._flagged[rows]), None

@@ -118,6 +118,6 @@ def _pooled(recordings: Sequence[Recording]) -> tuple[Samples, list[Recording]]:
     )
     ends = np.cumsum([len(one.samples) for one in recordings])
     return samples, [
-        replace(one, samples=samples.take(np.arange(end - len(one.samples), end)))
+        replace(one, samples=samples.take(slice(end - len(one.samples), end)))
         for one, end in zip(recordings, ends, strict=True)
     ]

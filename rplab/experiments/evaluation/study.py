@@ -11,7 +11,6 @@ import pandas as pd
 
 from rplab.data.loading import load_data
 from rplab.data.recordings import Data, Recording
-from rplab.data.samples import Samples
 from rplab.data.splits import FOLDS
 from rplab.detection.schema import feature_set, load_model
 from rplab.detection.shipped import model_folder
@@ -126,7 +125,8 @@ def evaluate(
         notes: list[str] = []
 
         def load(paths: list[Path], only: Sequence[str] = ()) -> list[Recording]:
-            data = load_data(paths, features, keep=keep, drop=drop, only=only, progress=progress)
+            columns = {"keep": keep, "drop": drop, "only": only}
+            data = load_data(paths, features, scheduler is not None, progress=progress, **columns)
             notes.extend(data.notes)
             return data.recordings
 
@@ -152,7 +152,7 @@ def _results(
     """Run the trials, write their predictions, and return the summary and the tables."""
     names, attacks = asked["models"], sorted(Data(sides.tested).attacks)
     groups = groups_of(sides.tested, asked["by"]) if asked["by"] else None
-    trained = Samples.concat([one.samples for one in sides.trained or sides.tested])
+    trained = sides.samples.take(slice(sum(len(one.samples) for one in sides.trained) or None))
     failures = {} if saved else failed_models(names, settings, trained)
     variants = _variants([name for name in names if name not in failures], asked["ablate"], sides)
     folds = max(int(fold.max()) for fold in sides.folds) + 1

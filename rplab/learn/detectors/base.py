@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import ConfigDict, Field
 
-from rplab.data.samples import Samples
+from rplab.data.samples import MOST_ROWS, Samples
 from rplab.errors import RplabError
 from rplab.extract.classes import BENIGN
+from rplab.learn.drawing import draw
 from rplab.learn.memory import ExemplarMemory
 from rplab.learn.sampling import covering, thin
 from rplab.learn.strategies import STRATEGIES, strategy_names
@@ -25,6 +26,7 @@ MAX_ATTACKS = 31
 MAX_HISTORY = 100
 _ROWS_AT_ONCE = 1 << 16
 _ROUNDING = 1e-4
+_ROWS_WITHOUT_A_DRAW = 1.1 * MOST_ROWS  # An earlier draw may have given a few more.
 _THINNING = {"benign": 10}  # Benign rows for each attack row, in a new model and an update alike.
 
 Arrays = dict[str, NDArray[Any]]
@@ -207,7 +209,7 @@ class Detector(ABC):
             raise RplabError(f"The data's features aren't the model's: it {problem}.")
 
     def _as_read(self, samples: Samples) -> Samples:
-        samples = self.with_context(samples)
+        samples = self.with_context(samples).in_memory()
         summarises = self.history_length > 1 and not self.reads_sequences
         return samples.summarised(self.history_length) if summarises else samples
 
@@ -218,9 +220,13 @@ class Detector(ABC):
         rng = np.random.default_rng([self.settings.seed, self.tasks])
         afresh = not self.tasks or any(strategy.restarts for strategy in self.strategies)
         if self.settings.thin:
-            samples = thin(samples, self.options["benign"], rng)
+            if len(samples) > _ROWS_WITHOUT_A_DRAW:
+                samples = draw(samples.runs(), samples.counts, self).samples
+            samples = thin(self.with_context(samples).in_memory(), self.options["benign"], rng)
         self.kinds = samples.kinds
-        new = self._as_read(samples).detach()
+        new = self._as_read(samples)
+        new = new if np.array_equal(new.rows, np.arange(len(new.table))) else new.detach()
+        del samples  # It may be a copy as large.
         strategies = () if self.uses_gradients else self.strategies  # A network's loop calls them.
         for strategy in strategies:
             strategy.prepare(new, rng)

@@ -232,3 +232,17 @@ def test_figures_come_in_both_widths_with_no_text_on_other_text_or_off_the_page(
             assert all(
                 figure.bbox.contains(*corner) for box in boxes for corner in box.get_points()
             )
+
+
+def test_features_that_stay_on_disk_give_the_same_scores(runs, monkeypatch):
+    options = {
+        "models": "xgboost",
+        "history": 2,
+        "features": "counts",
+        "ablate": "log_dis",
+        "jobs": 1,
+    }
+    held = rplab.evaluate(runs / "train", runs / "test", "held", **options)
+    monkeypatch.setattr("rplab.data.loading.MOST_ROWS", 0)
+    stored = rplab.evaluate(runs / "train", runs / "test", "stored", **options)
+    pd.testing.assert_frame_equal(stored.predictions, held.predictions)
