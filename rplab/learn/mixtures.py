@@ -69,9 +69,17 @@ class Mixture:
 
 
 def _divide(x: NDArray[Any], clusters: int, rng: np.random.Generator) -> list[NDArray[np.int64]]:
-    """k-means on standardised features. The rows of a small cluster go to the others."""
+    """k-means on standardised features."""
     x = (x - x.mean(axis=0)) / np.maximum(x.std(axis=0), 1e-6)
     centres = x[rng.choice(len(x), min(clusters, len(x) // LEAST_ROWS), replace=False)]
+    return gather(x, centres)
+
+
+def gather(x: NDArray[Any], centres: NDArray[Any]) -> list[NDArray[np.int64]]:
+    """Steps of k-means from these centres, of which there is at most one for ``LEAST_ROWS``.
+
+    The rows of a smaller cluster go to the others, or after the last step are left out.
+    """
     for _ in range(_LLOYD_STEPS):
         nearest = ((centres**2).sum(axis=1) / 2 - x @ centres.T).argmin(axis=1)
         groups = [np.flatnonzero(nearest == centre) for centre in range(len(centres))]

@@ -218,7 +218,10 @@ class Detector(ABC):
         if len(samples.kinds) - 1 > MAX_ATTACKS:
             raise RplabError(f"A model can learn at most {MAX_ATTACKS} attacks.")
         rng = np.random.default_rng([self.settings.seed, self.tasks])
-        afresh = not self.tasks or any(strategy.restarts for strategy in self.strategies)
+        afresh = not self.tasks or any(
+            strategy.restarts or (strategy.regrows and not self.uses_gradients)
+            for strategy in self.strategies
+        )
         if self.settings.thin:
             if len(samples) > _ROWS_WITHOUT_A_DRAW:
                 samples = draw(samples.runs(), samples.counts, self).samples

@@ -26,6 +26,7 @@ STRATEGIES: "Registry[type[Strategy]]" = Registry(
         "gdumb": "rplab.learn.strategies.gdumb:GreedyDumb",
         "icarl": "rplab.learn.strategies.icarl:Icarl",
         "generative": "rplab.learn.strategies.generative:GenerativeReplay",
+        "sketch": "rplab.learn.strategies.sketch:SketchReplay",
         "ecbrs": "rplab.learn.strategies.ecbrs:Ecbrs",
         "papa": "rplab.learn.strategies.papa:Papa",
         "retrain": "rplab.learn.strategies.retrain:Retrain",

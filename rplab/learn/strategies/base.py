@@ -36,6 +36,8 @@ class Strategy:
     """True if it rehearses old tasks from ``state``, and so can't join a model later."""
     restarts: ClassVar[bool] = False
     """True if each task is to be learned by a new model."""
+    regrows: ClassVar[bool] = False
+    """True if that holds only for models without gradients, while a network carries on."""
     candidates: ClassVar[Sequence[Mapping[str, float]]] = ()
     """Changes to its fields for the benchmark's tuning to try, the most promising first."""
 

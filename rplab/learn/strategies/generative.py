@@ -1,9 +1,9 @@
 """Generative replay (Shin et al., 2017)."""
 
 from dataclasses import dataclass, replace
-from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rplab.data.places import places_of
 from rplab.data.samples import Samples
@@ -36,26 +36,42 @@ class GenerativeReplay(Strategy):
         return new + self.draw * bool(self.state)
 
     def prepare(self, new: Rows, rng: np.random.Generator) -> None:
-        if not isinstance(new, Samples):
-            raise RplabError("Generative replay can't make up a graph of flows. Use 'moments'.")
-        self._imagined = [self.imagine(new, rng)] if self.state else []
+        like = plain_rows(new)
+        self._imagined = [self.imagine(like, rng)] if self.state else []
 
     def training_rows(self, new: Rows) -> Rows:
-        return Samples.concat([cast(Samples, new), *self._imagined])
+        return Samples.concat([plain_rows(new), *self._imagined])
 
     def remember(self, new: Rows, rng: np.random.Generator) -> None:
-        rows, self._imagined = cast(Samples, new), []
-        x = rows.last(rows.history).reshape(len(rows), -1)
-        if (latest := Mixture.fit(x, rows.kind, self.clusters, rng)) is not None:
+        rows, self._imagined = plain_rows(new), []
+        if (latest := Mixture.fit(flattened(rows), rows.kind, self.clusters, rng)) is not None:
             self.state = vars(Mixture(**self.state).joined(latest) if self.state else latest)
 
     def imagine(self, like: Samples, rng: np.random.Generator) -> Samples:
-        """Rows of the earlier tasks, with as much history and as many peers as ``like`` has."""
-        x, kind = Mixture(**self.state).draw(self.draw, rng)
-        table = x.reshape(-1, len(like.features))
-        rows = np.arange(like.history - 1, len(table), like.history)
-        peers = np.full((len(table), like.peers.shape[1]), -1, np.int32)
-        if (like.peers >= 0).any() and (kind == 0).any():
-            peers[rows] = rng.choice(rows[kind == 0], peers[rows].shape)
-        places = places_of(len(table), node=np.arange(len(table)) // like.history)
-        return replace(like, table=table, peers=peers, rows=rows, kind=kind, places=places)
+        """Rows of the earlier tasks."""
+        return as_samples(*Mixture(**self.state).draw(self.draw, rng), like, rng)
+
+
+def plain_rows(rows: Rows) -> Samples:
+    """The same rows, if they are of a type that can be made up."""
+    if not isinstance(rows, Samples):
+        raise RplabError("This strategy can't make up a graph of flows. Use 'moments'.")
+    return rows
+
+
+def flattened(rows: Samples) -> NDArray[np.float32]:
+    """Each row with its history, side by side."""
+    return rows.last(rows.history).reshape(len(rows), -1)
+
+
+def as_samples(
+    x: NDArray[np.float32], kind: NDArray[np.int64], like: Samples, rng: np.random.Generator
+) -> Samples:
+    """The reverse of ``flattened``, with as much history and as many peers as ``like`` has."""
+    table = x.reshape(-1, len(like.features))
+    rows = np.arange(like.history - 1, len(table), like.history)
+    peers = np.full((len(table), like.peers.shape[1]), -1, np.int32)
+    if (like.peers >= 0).any() and (kind == 0).any():
+        peers[rows] = rng.choice(rows[kind == 0], peers[rows].shape)
+    places = places_of(len(table), node=np.arange(len(table)) // like.history)
+    return replace(like, table=table, peers=peers, rows=rows, kind=kind, places=places)
