@@ -13,11 +13,7 @@ argument = $(if $(call given,$1),$(call quote,$(call given,$1)))
 options = $(strip $(foreach name,$1,$(if $(call given,$(name)),--$(name) $(call argument,$(name)))))
 STUDY := seeds jobs device out
 
-<<<<<<< HEAD
-.PHONY: help setup simulate campaign evaluate cil-eval gnn-eval transfer-eval model test lint bench
-=======
-.PHONY: help setup simulate campaign evaluate benchmark cil-eval gnn-eval transfer-eval test lint bench
->>>>>>> 568c015 (wip)
+.PHONY: help setup simulate campaign evaluate benchmark cil-eval gnn-eval transfer-eval model test lint bench
 
 help:
 	@echo 'make simulate attack=vn   one run, and what its attack did  [engine nodes topology duration seed scenario csc out]'
