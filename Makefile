@@ -23,7 +23,7 @@ help:
 	@echo 'make gnn-eval             the EL-GNN study                  [cic unsw methods $(STUDY)]'
 	@echo 'make transfer-eval        the TTL-IDS study                 [source target methods $(STUDY)]'
 	@echo 'make campaign             a folder of runs                  [file engine jobs out]'
-	@echo 'make bench                every command timed beside its peer [only]'
+	@echo 'make bench                every command timed beside its peer [only quick]'
 	@echo 'make model                rebuilds the model that ships     [only]'
 	@echo 'make test, make lint      the checks'
 	@echo 'Pass any other option as args="...". For every command, see $(RPLAB) --help.'
@@ -77,6 +77,6 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
-	@$(BIN)/python benchmarks/commands.py $(call options,only) $(args)
-	@$(if $(call given,only),,for part in flows attention jobs scale; do \
-		echo; $(BIN)/python benchmarks/$$part.py || exit; done)
+	@$(BIN)/python benchmarks/commands.py $(call options,only) $(if $(call given,quick),--quick) $(args)
+	@$(if $(call given,only)$(call given,quick),,for part in flows attention jobs scale; do \
+		echo; echo "benchmarks/$$part.py"; $(BIN)/python -u benchmarks/$$part.py || exit; done)

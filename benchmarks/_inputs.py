@@ -4,6 +4,7 @@ Their seeds and layouts are none of those that rplab's settings were chosen on.
 """
 
 import json
+import struct
 import sys
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,8 @@ from _timing import RPLAB, process
 
 SEED = 90_001
 ATTACKS = ["none", "hf", "dr", "vn"]
+_WITHOUT_FCS = 230  # pcap's link type of such 802.15.4 frames
+_DIS = bytes.fromhex("7a3b3a1a9b0000000000")  # with its compressed IPv6 header
 
 
 @cache
@@ -25,6 +28,26 @@ def run(folder: Path, nodes: int, duration: int) -> Path:
     """A grid under a hello flood."""
     settings = ("--nodes", nodes, "--duration", duration, "--seed", SEED)
     return rplab(folder, f"run-{nodes}-{duration}", "simulate", "--attack", "hf", *settings)
+
+
+@cache
+def capture(folder: Path, nodes: int, duration: int) -> Path:
+    """That run's capture by itself, as a sniffer would have left it."""
+    path = folder / f"capture-{nodes}-{duration}.pcap"
+    path.hardlink_to(run(folder, nodes, duration) / "capture.pcap")
+    return path
+
+
+def forged(folder: Path, addresses: int) -> Path:
+    """A capture of a hundred DIS a second, each from a new address."""
+    path = folder / "forged.pcap"
+    with path.open("wb") as file:
+        file.write(struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 127, _WITHOUT_FCS))
+        for number in range(addresses):
+            frame = struct.pack("<HBHHQ", 0xD841, number % 256, 0xABCD, 0xFFFF, number + 1) + _DIS
+            second, hundredths = divmod(number, 100)
+            file.write(struct.pack("<4I", second, 10_000 * hundredths, *[len(frame)] * 2) + frame)
+    return path
 
 
 def mobile(folder: Path) -> Path:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 RPLAB = (sys.executable, "-m", "rplab")
 REPEATED_BELOW = 15
-"""Work of fewer seconds is done three times, and the median counts."""
+"""Work of fewer seconds is repeated, and the median counts."""
 
 
 class Cost(NamedTuple):
@@ -29,7 +30,8 @@ def process(*command: object, **variables: str) -> Cost:
     words = [str(word) for word in command]
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
-        child = subprocess.Popen(words, env=os.environ | variables, stdout=output, stderr=errors)
+        files = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
+        child = subprocess.Popen(words, env=os.environ | variables, **files)
         _, status, usage = os.wait4(child.pid, 0)
         wall = time.perf_counter() - start
         if status:
@@ -46,10 +48,10 @@ def call(work: Callable[[], object]) -> Cost:
     return Cost(time.perf_counter() - start)
 
 
-def median(once: Callable[[], Cost]) -> Cost:
+def median(once: Callable[[], Cost], repeats: int = 3) -> Cost:
     """Take a cost, each time in an empty folder and with an empty cache."""
     costs: list[Cost] = []
-    while len(costs) < 3 and all(cost.wall < REPEATED_BELOW for cost in costs[:1]):
+    while len(costs) < repeats and all(cost.wall < REPEATED_BELOW for cost in costs[:1]):
         with empty_folder():
             costs.append(once())
     return Cost(*map(statistics.median, zip(*costs, strict=True)))
@@ -58,6 +60,9 @@ def median(once: Callable[[], Cost]) -> Cost:
 @contextmanager
 def empty_folder() -> Iterator[Path]:
     """Work in a temporary folder, which holds rplab's cache too."""
-    with tempfile.TemporaryDirectory() as name, chdir(name):
-        os.environ["RPLAB_CACHE"] = str(Path(name, "cache"))
+    with (
+        tempfile.TemporaryDirectory() as name,
+        chdir(name),
+        patch.dict(os.environ, RPLAB_CACHE=str(Path(name, "cache"))),
+    ):
         yield Path(name)
