@@ -23,6 +23,8 @@ def _gap(saved: Saved, first: str, second: str) -> str:
     gap = saved.estimates[first] - saved.estimates[second]
     interval = span(gap.mean, gap.margin, "+z.3f")
     verdict = "real" if saved.is_real(first, second) else "not clear"
+    if verdict != "real" and abs(gap.mean) > gap.margin:
+        verdict += " among so many pairs"
     return f"{gap.mean:+z.3f} against {second} ({interval}; {verdict})"
 
 
@@ -62,7 +64,7 @@ def _controls(saved: Saved) -> Iterator[str]:
         above = others.index[others.final_f1 > board.final_f1[clock]]
         count = sum(saved.is_real(one, clock) for one in above)
         text += (
-            f", and the clock alone {board.final_f1[clock]:.3f}. Of the {len(others)} other "
-            f"methods, the clock is clearly below {count}"
+            f", and the clock alone {board.final_f1[clock]:.3f}. Clearly above the clock: "
+            f"{count} of the {len(others)} other methods"
         )
     yield text + "."

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 from rplab.cache import digest, source_digest
@@ -12,9 +13,11 @@ from rplab.experiments.benchmark.clock import ClockDetector
 from rplab.learn.detectors import CONTROL, DETECTORS
 from rplab.learn.detectors.base import Detector, DetectorSettings
 from rplab.learn.strategies import STRATEGIES, strategy_names
+from rplab.learn.strategies.base import Strategy
 from rplab.registry import REGISTERED, as_names
 
 JOINT, WARM_START, RETRAIN, CLOCK = "joint", "warm-start", "retrain", "clock"
+ALL = "all"
 MODELS = ("dnn",)
 MEMORIES = (500,)
 QUICK = ("ewc", "replay", "replay+distillation+ewc", "a-gem", "gdumb")
@@ -74,16 +77,19 @@ class Method:
 
 
 def methods_of(
-    models: Any, strategies: Sequence[str] | None, memory: int | str | Sequence[int] | None
+    models: Any, strategies: Any, memory: int | str | Sequence[int] | None
 ) -> tuple[list[Method], list[Method]]:
     """Each strategy on each model that can take it; and the controls that aren't among those."""
-    if isinstance(models, str | list | tuple):
-        models = [m for m in as_names(models) or () if not (isinstance(m, str) and m == CLOCK)]
+    if isinstance(models, str | list | tuple):  # The clock is run anyway, as is the stump.
+        given = as_names(models) or ()
+        models = [m for m in given if not (isinstance(m, str) and m == CLOCK)] or [CONTROL]
     names, sizes = DETECTORS.names_of(models) or MODELS, _memories(memory)
-    asked = []
-    for strategy in _strategies(strategies):
+    asked, wanted = [], _named(strategies)
+    if CLOCK in DETECTORS or JOINT in STRATEGIES:
+        raise RplabError(f"'{CLOCK}' and '{JOINT}' are controls here. Give yours another name.")
+    for strategy in _strategies(wanted):
         able = [name for name in names if strategy == JOINT or DETECTORS[name].supports(strategy)]
-        if not able and strategy in (as_names(strategies) or ()):
+        if not able and wanted and ALL not in wanted:
             raise RplabError(f"Strategy '{strategy}' needs a neural network, such as --models dnn.")
         parts = Method("", strategy).strategies
         is_bounded = RETRAIN not in parts and any(STRATEGIES[part].keeps_rows for part in parts)
@@ -94,20 +100,35 @@ def methods_of(
     return asked, [one for one in dict.fromkeys(controls) if one not in asked]
 
 
-def _strategies(wanted: Sequence[str] | None) -> list[str]:
+def _named(strategies: Any) -> list[str]:
+    """Names for one strategy, a list, or a dict by name. A class gets registered."""
+    strategies = [strategies] if isinstance(strategies, type) else strategies
+    pairs = strategies.items() if isinstance(strategies, Mapping) else ()
+    names = []
+    for name, one in pairs or ((None, one) for one in as_names(strategies) or ()):
+        if isinstance(one, str):
+            names.append(one)
+        elif isinstance(one, type) and issubclass(one, Strategy):
+            STRATEGIES.register(name := name or one.__name__, one)
+            names.append(name)
+        else:
+            raise RplabError(f"{one!r} is no strategy. Give a name, or a Strategy subclass.")
+    return names
+
+
+def _strategies(wanted: Sequence[str]) -> list[str]:
     found = []
-    for name in as_names(wanted) or (JOINT, WARM_START, *QUICK):
-        if name.casefold() == "all":
+    for name in wanted or (JOINT, WARM_START, *QUICK):
+        if name == ALL:
             found += [JOINT, *QUICK, *(one for one in STRATEGIES if one != RETRAIN)]
         else:
             found.append(JOINT if name.casefold() == JOINT else "+".join(strategy_names(name)))
     return list(dict.fromkeys(found))
 
 
-def _memories(memory: int | str | Sequence[int] | None) -> list[int]:
-    given: Sequence[object] = MEMORIES if memory is None else ()
-    if memory is not None:
-        given = as_names(str(memory)) or () if isinstance(memory, int | str) else memory
+def _memories(memory: Any) -> list[int]:
+    memory = MEMORIES if memory is None else memory
+    given = as_names(str(memory)) if isinstance(memory, str | Number) else list(memory)
     if not given or not all(str(size).isdecimal() for size in given):
         raise RplabError(f"--memory takes whole numbers of rows, such as 0,500,5000, not {memory}.")
     return sorted({int(str(size)) for size in given})

@@ -124,7 +124,7 @@ def _learning(saved: Saved) -> Iterator[Block]:
     )
     drawn = partial(figures.matrices, shown, "Task, in the order met")
     yield Figure("matrices", caption, drawn, (style.TWO_COLUMNS, 2.3 * rows))
-    shown |= {name: matrix[matrix.method == name] for name in saved.joint.index[:1]}
+    shown = shown | {name: matrix[matrix.method == name] for name in saved.joint.index[:1]}
     lines = {
         name: own[own.seen == 1].groupby(own.step + 1).f1.mean() for name, own in shown.items()
     }
@@ -156,7 +156,6 @@ def _costs(saved: Saved) -> Iterator[Block]:
 
 def _data(saved: Saved) -> Iterator[Block]:
     summary = saved.summary
-    yield from summary["notes"]
     yield (
         f"Each row has {counted(summary['columns'], 'feature')} ({summary['features']}). To repeat "
         f"a method, or to add one: {summary['command']} --models MODEL --strategies STRATEGY "
@@ -165,6 +164,7 @@ def _data(saved: Saved) -> Iterator[Block]:
     tasks = saved.tasks.rename(columns=lambda name: name.replace("_", " ").capitalize())
     caption = "Validation runs choose the settings, and are then trained on too."
     yield Table("tasks", caption, tasks, dict.fromkeys(tasks.columns[1:], ","))
+    yield from summary["notes"]
     if not len(saved.tuning):
         yield "Nothing was tuned: that takes a --tune above 1, and three runs of each task."
         return

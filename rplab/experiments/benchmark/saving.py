@@ -12,6 +12,7 @@ from rplab.experiments.benchmark.methods import Method
 from rplab.experiments.benchmark.trials import Row, Tables
 from rplab.experiments.studies import StudyFolder, read_summary
 from rplab.outputs import holds, read_provenance
+from rplab.tables import inert
 
 KIND = "benchmark"
 TABLES = ("results", "matrix", "runs", "tuning")
@@ -40,9 +41,9 @@ def saved_methods(folder: StudyFolder, request: Mapping[str, Any]) -> dict[str, 
 
 def joined(saved: StudyFolder | None, new: Tables) -> dict[str, pd.DataFrame]:
     """The new rows after the saved ones of other methods, and the comparisons between all."""
-    replaced, tables = {row["method"] for row in new["results"]}, {}
+    replaced, tables = {inert(row["method"]) for row in new["results"]}, {}
     for name, rows in new.items():
-        parts = [pd.DataFrame(rows)]
+        parts = [_as_saved(pd.DataFrame(rows))]
         if saved and (saved / f"{name}.csv").is_file():
             old = saved.table(name)
             parts.insert(0, old[~old.method.isin(replaced)])
@@ -51,3 +52,9 @@ def joined(saved: StudyFolder | None, new: Tables) -> dict[str, pd.DataFrame]:
             first = [column for column in _FIRST_COLUMNS if column in table]
             tables[name] = table[[*first, *table.columns.drop(first)]]
     return tables | {"comparisons": ranking.comparisons(ranking.estimates(tables["runs"]))}
+
+
+def _as_saved(table: pd.DataFrame) -> pd.DataFrame:
+    """Names that a spreadsheet would run are spelt as in the saved rows, to which they belong."""
+    names = table.columns.intersection(["method", "task", "run"])
+    return table.assign(**{name: table[name].map(inert) for name in names})

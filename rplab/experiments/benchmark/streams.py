@@ -20,6 +20,7 @@ from rplab.learn.detectors.base import MAX_ATTACKS
 
 MAX_TASKS = 200
 """The task matrix grows with the square of their number."""
+MAX_ROWS = 5_000_000
 SHARED = -1
 """The task of runs from a group without any attack. They serve all tasks."""
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from rplab.data.loading import load_data
+from rplab.data.loading import open_data
 from rplab.data.past import RAW, as_input
 from rplab.data.recordings import Data
 from rplab.errors import RplabError
@@ -20,7 +20,7 @@ from rplab.experiments.benchmark.journal import Journal
 from rplab.experiments.benchmark.methods import Method, methods_of
 from rplab.experiments.benchmark.named import STREAMS, recipe_of
 from rplab.experiments.benchmark.orders import Order, orders_of, shuffled
-from rplab.experiments.benchmark.streams import Stream
+from rplab.experiments.benchmark.streams import MAX_ROWS, Stream
 from rplab.experiments.benchmark.trials import (
     Bench,
     Tables,
@@ -52,7 +52,7 @@ def benchmark(
     stream: str | None = None,
     by: Sequence[str] = (),
     models: Any = None,
-    strategies: Sequence[str] | None = None,
+    strategies: Any = None,
     memory: int | str | Sequence[int] | None = None,
     orders: int | None = None,
     order: str | Sequence[str | Sequence[str]] = (),
@@ -81,8 +81,9 @@ def benchmark(
         stream: ``attacks``, which is the default, ``domains``, ``variants`` or ``online``.
         by: Make a task of each value of these columns of the manifest, or settings of the runs.
         models: Names, estimators and modules, as in ``evaluate``.
-        strategies: Names, combinations such as ``replay+ewc``, or ``all``. The controls are always
-            run: ``joint`` and ``warm-start`` on each model, ``stump`` and the clock.
+        strategies: Names, combinations such as ``replay+ewc``, ``all``, or classes of your own.
+            The controls always run: ``joint`` and ``warm-start`` on each model, ``stump`` and the
+            clock.
         memory: The numbers of rows that a strategy may store. It is run with each.
         orders: How many orders of the tasks; by default ten, or as many as ``order`` gives.
             Without either, a stream that has orders of its own is run in those.
@@ -166,7 +167,13 @@ def _stream(
     inputs: str | None,
 ) -> Stream:
     def load(paths: Sequence[Path]) -> Data:
-        data = load_data(paths, progress=study.progress, **reading)
+        catalogue = open_data(paths, progress=study.progress, **reading)
+        if (rows := sum(catalogue.rows.values())) > MAX_ROWS:
+            raise RplabError(
+                f"Every job holds the whole stream, which may have {MAX_ROWS:,} rows, and this has "
+                f"{rows:,}. Give fewer runs, or a longer --window."
+            )
+        data = Data(list(catalogue), catalogue.notes)
         return as_input(data, inputs or (uppsala.INPUT if uppsala.is_uppsala(data) else RAW))
 
     if paths and name:

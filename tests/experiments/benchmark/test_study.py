@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import rplab
 from rplab.cache import cache_folder
@@ -46,7 +47,7 @@ def trained(monkeypatch):
     return names
 
 
-def test_a_stream_whose_scores_are_known(tasks, tmp_path):
+def test_a_stream_whose_scores_are_known(tasks, tmp_path, undrawn):
     asked = {"models": {"<b>own": Threshold}, "strategies": "replay", "memory": "0,60"}
     out = rplab.benchmark(tasks, tmp_path / "out", **asked, **QUICK)
     results = out.results
@@ -64,11 +65,12 @@ def test_a_stream_whose_scores_are_known(tasks, tmp_path):
     assert set(tuning.groupby("method").size()) == {3}
     assert set(tuning.options[tuning.chosen == 1]) == {"bound = 2"}
 
-    groups = out.report.tables["ranking"].set_index("Method").Group
+    report = out.report
+    groups = report.tables["ranking"].set_index("Method").Group
     assert groups["<b>own joint"] == groups["<b>own replay 60"] < groups["<b>own warm-start"]
-    page = (out / "report.html").read_text()
-    assert "&lt;b&gt;own replay 60, with a final F1 of 1.000" in page
-    assert "<b>own" not in page
+    assert "&lt;b&gt;own replay 60, with a final F1 of 1.000" in report._repr_html_()
+    report.sections[0].blocks[-1].draw(figure := Figure())
+    assert figure.axes[0].lines[0].get_xydata().ravel() == pytest.approx([0, 1 / 3, 60, 1])
 
 
 def test_no_test_row_is_learned_from(tasks, tmp_path, undrawn):
@@ -89,17 +91,18 @@ def test_a_method_joins_without_the_others_running_again(tasks, tmp_path, undraw
     out = tmp_path / "out"
     before = rplab.benchmark(tasks, out, models="stump", strategies="replay", **QUICK).results
     trained.clear()
-    rplab.STRATEGIES.register("idle", Idle)
-    after = rplab.benchmark(tasks, out, models="stump", strategies="idle,replay", **QUICK).results
-    assert trained == [("stump idle", 0), ("stump idle", 1)]
-    pd.testing.assert_frame_equal(after[after.strategy != "idle"], before)
+    after = rplab.benchmark(
+        tasks, out, models="stump", strategies=[Idle, "replay"], **QUICK
+    ).results
+    assert trained == [("stump Idle", 0), ("stump Idle", 1)]
+    pd.testing.assert_frame_equal(after[after.strategy != "Idle"], before)
 
     with pytest.raises(rplab.RplabError, match="other orders or settings") as refusal:
         rplab.benchmark(tasks, out, models="stump", jobs=1)
     command = str(refusal.value).partition("made by: rplab ")[2].partition(". Give")[0]
     again = cli(*shlex.split(command), "--models=stump", "--strategies=replay", "--out", out)
     assert (again.code, len(trained)) == (0, 2)
-    assert "stump idle" in again.out
+    assert "stump Idle" in again.out
 
 
 def test_it_resumes_after_an_interruption(tasks, tmp_path, undrawn, trained):
@@ -146,6 +149,8 @@ def test_each_strategy_runs_on_the_models_that_take_it_and_the_controls_always()
     ("options", "cause"),
     [
         ({"models": "stump", "strategies": "ewc"}, "needs a neural network"),
+        ({"strategies": [len]}, "is no strategy"),
+        ({"models": {"clock": Threshold}}, "another name"),
         ({"memory": "-5"}, "whole numbers"),
         ({"memory": "many"}, "whole numbers"),
         ({"stream": "attack"}, "Choose from: attacks-v1"),
