@@ -36,9 +36,11 @@ def _learners(saved: Saved) -> Iterator[str]:
         f"(95% interval: {span(best.final_f1, best.margin)}) and "
         f"{counted(round(best.stored_rows), 'stored row')}."
     )
+    if best.memory_bytes > 0:
+        text = f"{text[:-1]}, of {best.memory_bytes / 1000:,.0f} kB that it keeps in all."
     rivals = dict.fromkeys([Method(best.model, JOINT).name, *saved.joint.index[:1]])
     if gaps := [_gap(saved, name, one) for one in rivals if one in saved.estimates]:
-        text += f" That is {', and '.join(gaps)}."
+        text += f" Its F1 is {', and '.join(gaps)}."
     yield text
     if len(learners) > 1:
         tied = [one for one in learners.index[1:] if not saved.is_real(name, one)]

@@ -20,8 +20,8 @@ JOINT, WARM_START, RETRAIN, CLOCK = "joint", "warm-start", "retrain", "clock"
 ALL = "all"
 MODELS = ("dnn",)
 MEMORIES = (500,)
-QUICK = ("ewc", "replay", "replay+distillation+ewc", "a-gem", "gdumb")
-"""The default strategies: a penalty, replay, the RPL paper's update, a projection, and GDumb."""
+QUICK = ("sketch", "ewc", "replay", "replay+distillation+ewc", "a-gem", "gdumb")
+"""The default strategies: ours, a penalty, replay, the RPL paper's update, A-GEM and GDumb."""
 
 Options = Mapping[str, float]
 

@@ -46,16 +46,20 @@ def _size(rows: int, each: float = 0.2) -> tuple[float, float]:
 
 def _ranking(saved: Saved) -> Iterator[Block]:
     board = saved.board
-    board = board.assign(span=list(map(span, board.final_f1, board.margin)))
+    spans = list(map(span, board.final_f1, board.margin))
+    board = board.assign(span=spans, kept=board.memory_bytes / _KILOBYTE)
     titles = {"group": "Group", "final_f1": "Final F1", "span": "95% interval"}
     titles |= {"average_f1": "Average F1", "forgetting": "Forgetting", "stored_rows": "Stored rows"}
+    titles |= {"kept": "Stored, kB"}
     caption = (
         "A method is a model, a strategy and the rows that it may store. Final F1 is the mean over "
         "the tasks after the last step, and average F1 the mean over the steps on the tasks so "
         f"far. Both are means over {counted(saved.results.order.nunique(), 'order')}. A new group "
-        "starts at the first method that is really below the best of the group before."
+        "starts at the first method that is really below the best of the group before. The "
+        "kilobytes are all that it keeps besides the model: rows, statistics and importances."
     )
-    yield Table("ranking", caption, _columns(board, titles), {"Stored rows": ",.0f"})
+    formats = dict.fromkeys(["Stored rows", "Stored, kB"], ",.0f")
+    yield Table("ranking", caption, _columns(board, titles), formats)
     caption = (
         "Final F1, with a band for each group. The intervals cover the orders and the choice of "
         "test runs. Two methods whose intervals overlap may still differ, as they share both."
@@ -133,8 +137,7 @@ def _learning(saved: Saved) -> Iterator[Block]:
 
 
 def _costs(saved: Saved) -> Iterator[Block]:
-    board = saved.board.copy()
-    board[["model_bytes", "memory_bytes"]] /= _KILOBYTE
+    board = saved.board.assign(model_bytes=saved.board.model_bytes / _KILOBYTE)
     titles = {
         "final_precision": "Precision",
         "final_recall": "Recall",
@@ -142,14 +145,13 @@ def _costs(saved: Saved) -> Iterator[Block]:
         "false_alerts_per_node_day": "False alerts a node-day",
         "cpu_seconds": "Learning, CPU s",
         "model_bytes": "Model, kB",
-        "memory_bytes": "Stored besides, kB",
     }
     formats = {"Benign rows flagged": ".2%", "False alerts a node-day": ".1f"}
-    formats |= {"Learning, CPU s": ".2f", "Model, kB": ",.0f", "Stored besides, kB": ",.0f"}
+    formats |= {"Learning, CPU s": ".2f", "Model, kB": ",.0f"}
     caption = (
         "The last model on all test runs. Alerts are raised as by rplab detect, where rows have "
         "nodes and times. The time is for the whole stream on one thread, without tuning or "
-        "scoring. What is stored besides the model is rows, statistics and importances."
+        "scoring."
     )
     yield Table("costs", caption, _columns(board, titles), formats)
 
