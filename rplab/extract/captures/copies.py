@@ -2,19 +2,22 @@
 
 A copy follows its original by the *lag* between the sniffers' clocks. Radios repeat frames too, as
 do attackers, so a lag is believed only if the frames of several senders recur by it, and one of
-three things rules the radios out:
+four things rules the radios out:
 
 - Some of these frames are *telling*: no MAC would repeat them after such a time. ACKs recur too.
 - One is telling, and every frame since the capture began has recurred.
 - For a while, every frame recurs, with its ACK.
+- For a while, every frame of two senders does: those that both sniffers hear.
 
-From then on, each frame excuses one copy at that lag. The few copies before that stay.
+From then on, each frame excuses one copy at that lag. The few copies before that stay. A frame that
+only a late sniffer heard gets its time on the earliest clock: see `lateness`.
 """
 
+from rplab.extract.captures.lateness import heard_by
 from rplab.extract.captures.nodes import BROADCAST_REPEAT_SECONDS, MIX, UNICAST_REPEAT_SECONDS
 from rplab.extract.captures.octets import wide
 from rplab.extract.captures.state import GUESSES, HISTORY_BITS, LAGS
-from rplab.extract.frames import ABSENT, BROADCAST, Kind
+from rplab.extract.frames import ABSENT, BROADCAST, Kind, Records
 from rplab.extract.kernels import step
 from rplab.extract.state import Record
 
@@ -43,6 +46,8 @@ def is_copy(state: Record, record: Record, checksum: int) -> bool:
         return False
     if state.time < merge.time - _CLOCK_RESTART:
         merge.first = merge.count
+    if state.time > merge.time:
+        merge.elapsed += min(state.time - merge.time, 2 * MOST_LAG)
     merge.time = state.time
     identity = (((wide(record.src) * MIX + record.dst) * MIX + record.sequence) * MIX + ack) * MIX
     identity = (identity + checksum) * MIX
@@ -50,11 +55,12 @@ def is_copy(state: Record, record: Record, checksum: int) -> bool:
     earlier, tag = wide(merge.slots[slot]) >> _TAG_BITS, identity >> 32 & _TAG
     for which in range(merge.lag_count):
         if _claim_original(merge, identity, earlier, which):
+            heard_by(state, record, which + 1, True)
             return True
 
-    heard = _heard(merge, merge.count + 1)
+    heard, overtaken = _heard(merge, merge.count + 1), False
     if ack:
-        _weigh_ack(merge, record, identity, earlier)
+        _weigh_ack(merge, state.nodes, record, identity, earlier)
     elif record.sequence >= 0:
         node, known = state.nodes[record.src], merge.slots[slot] & _TAG == tag
         last = _latest(merge, identity, earlier) if known else 0
@@ -65,14 +71,35 @@ def is_copy(state: Record, record: Record, checksum: int) -> bool:
                 return True
             heard.first_time, heard.number, heard.own = before.first_time, before.number, before.own
             heard.repeated = True
+            if lags and _is_late_retry(merge, before):
+                record.retry = overtaken = True
         elif _is_overtaken(merge, node, record.sequence):
-            return True
+            overtaken = True
         else:
             _note_new(merge, record, node, heard)
+    if overtaken:  # among several late sniffers, there is no telling which it was
+        return merge.lag_count > 1 or not _rewind(state, heard_by(state, record, 1, False))
     merge.count += 1
     merge.slots[slot] = merge.count << _TAG_BITS | tag
     heard.identity, heard.time, heard.earlier, heard.copied = identity, state.time, earlier, 0
-    return False
+    return merge.lag_count > 0 and not _rewind(state, heard_by(state, record, 0, False))
+
+
+@step
+def _rewind(state: Record, sniffer: int) -> bool:
+    """Note how late the frame is. Return whether its place is among frames that are still held."""
+    if not sniffer:
+        return True
+    merge = state.merge
+    state.late = merge.lags[sniffer - 1]
+    return bool(merge.elapsed - state.late >= merge.believed[sniffer - 1])
+
+
+@step
+def _is_late_retry(merge: Record, before: Record) -> bool:
+    """Whether a frame comes again a lag or so later: as another attempt, by the late clock."""
+    lag = merge.lags[0]
+    return bool(lag > _BURST_SECONDS and merge.time - before.first_time > lag - _BURST_SECONDS / 2)
 
 
 @step
@@ -162,6 +189,9 @@ def _weigh_repeat(merge: Record, record: Record, node: Record, before: Record) -
     """Count a frame that recurs towards the guess at its lag, and believe that if it is enough."""
     lag = merge.time - before.first_time
     index = _find_guess(merge, record, before, lag)
+    _follow_run(node, before, lag)
+    # Nodes solicit as they boot, before any lag is known, and a DIS heard twice would look hasty.
+    record.retry = record.kind == Kind.DIS and not before.repeated
     if index == ABSENT or before.number <= merge.guesses[index].number:
         return
     guess, merge.guess = merge.guesses[index], index
@@ -170,6 +200,7 @@ def _weigh_repeat(merge: Record, record: Record, node: Record, before: Record) -
         guess.telling, guess.run, guess.run_acks = guess.telling * _FADING**missed, 0, 0
     guess.number, guess.made, guess.run = before.number, merge.new_frames, guess.run + 1
     guess.telling += _is_telling(record, node, before, lag)
+    guess.latest = record.src
     guess.several |= record.src != guess.sender
     guess.awaited = record.sequence if record.dst >= 0 else ABSENT
     guess.acks += record.dst >= 0 and not merge.acks  # where there are none, a unicast must do
@@ -177,11 +208,21 @@ def _weigh_repeat(merge: Record, record: Record, node: Record, before: Record) -
     telling = guess.telling > _TELLING_FRAMES and guess.acks >= _TELLING_ACKS
     from_start = guess.telling > 0 and guess.run == guess.number
     complete = guess.run >= _RUN_FRAMES and guess.run_acks >= _RUN_ACKS
-    record.retry = from_start  # likely a copy, even if it has to stay
+    complete |= guess.steady_pair
+    record.retry |= from_start  # likely a copy, even if it has to stay
     if guess.several and (telling or from_start or complete) and merge.lag_count < LAGS:
-        merge.lags[merge.lag_count] = guess.lag
+        merge.lags[merge.lag_count], merge.believed[merge.lag_count] = guess.lag, merge.elapsed
         merge.lag_count += 1
         guess.run = 0
+
+
+@step
+def _follow_run(node: Record, before: Record, lag: float) -> None:
+    """Follow the node's frames in a row that recur by one lag. Retries at other lags pass."""
+    if before.own == node.recurred + 1 and abs(lag - node.lag) <= _jitter(lag):
+        node.recurred = before.own
+    elif before.own > node.recurred + (node.run_acks > 0):
+        node.recurred, node.lag, node.run_acks = before.own, lag, 0
 
 
 @step
@@ -196,20 +237,26 @@ def _find_guess(merge: Record, record: Record, before: Record, lag: float) -> in
         )
         if alive and abs(lag - guess.lag) <= _jitter(lag):
             return index
-        strength = alive * (guess.run + _TELLING_WEIGHT * guess.telling)
+        strength = alive * (guess.run + _TELLING_WEIGHT * (guess.telling + (guess.steady > 0)))
         if index == 0 or strength < least:
             weakest, least = index, strength
     if before.repeated:
         return ABSENT
     guess = merge.guesses[weakest]
     guess.lag, guess.number, guess.sender, guess.several = lag, before.number - 1, record.src, False
-    guess.run = guess.run_acks = guess.acks = guess.telling = 0
+    guess.run = guess.run_acks = guess.acks = guess.telling = guess.steady = 0
+    guess.steady_pair = False
     return weakest
 
 
 @step
-def _weigh_ack(merge: Record, record: Record, identity: int, place: int) -> None:
+def _weigh_ack(merge: Record, nodes: Records, record: Record, identity: int, place: int) -> None:
     """Count an ACK that recurs along with the last frame that did."""
     guess, merge.acks = merge.guesses[merge.guess], True
     if record.sequence == guess.awaited and _original(merge, identity, place, guess.lag, 0):
         guess.acks, guess.run_acks, guess.awaited = guess.acks + 1, guess.run_acks + 1, ABSENT
+        node = nodes[guess.latest]
+        node.run_acks += abs(node.lag - guess.lag) <= _jitter(guess.lag)
+        if node.run_acks >= _RUN_ACKS:
+            guess.steady_pair |= 0 < guess.steady != guess.latest + 1
+            guess.steady = guess.latest + 1

@@ -1,11 +1,13 @@
 """The decoder's loop: packets in, frame records out, through all the layers."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rplab.errors import RplabError
 from rplab.extract.captures import fcs, links
 from rplab.extract.captures.copies import is_copy
 from rplab.extract.captures.ipv6 import read_ipv6
+from rplab.extract.captures.lateness import Rewinder
 from rplab.extract.captures.lowpan import read_lowpan
 from rplab.extract.captures.nodes import has_room, is_retry, publish_names
 from rplab.extract.captures.octets import wide
@@ -37,25 +39,29 @@ class Decoder:
         self._stream = stream
         self._states = np.zeros(1, STATE)
         self._started = False
-        self._copies = 0
+        self._copies, self._rewinder = 0, Rewinder()
 
     def decode(self, data: Bytes, packets: Records) -> Frames:
         """Decode `packets` (of dtype `containers.PACKET`), whose bytes lie in `data`."""
+        records, places = np.empty(len(packets), FRAME), np.empty(len(packets))
         if len(packets) and not self._started:
             self._started = True
             preview = packets[packets["offset"] + packets["size"] + 8 <= PREVIEW_BYTES]
             scratch = np.zeros(1, STATE)
-            _decode(scratch, data, preview, np.empty(len(preview), FRAME), _BLANK)
+            _decode(scratch, data, preview, records, places, _BLANK)
             self._states["interfaces"] = scratch["interfaces"]
-        records = np.empty(len(packets), FRAME)
-        if (count := _decode(self._states, data, packets, records, _BLANK)) < 0:
+        if (count := _decode(self._states, data, packets, records, places, _BLANK)) < 0:
             raise RplabError(
                 f"{self._stream.name} names more than {MAX_ADDRESSES:,} addresses or "
                 f"{MAX_DODAGS:,} DODAGs, which is the limit. Split it with `editcap -c`."
             )
         self._copies += len(packets) - count
         publish_names(self._states[0], self._stream)
-        return Frames(records[:count], data)
+        return self._rewinder.add(records[:count], data, places[:count], self._states[0]["merge"])
+
+    def rest(self) -> Frames:
+        """Return the frames that are still held back when the capture ends."""
+        return self._rewinder.rest()
 
     def notes(self) -> list[str]:
         """Describe the faults that the decoder has worked around."""
@@ -75,12 +81,19 @@ class Decoder:
                 f"It was merged from sniffers whose clocks differ by {lags}. So that each frame "
                 f"counts once, {self._copies:,} are left out."
             )
+        if merge["rewound"]:
+            notes.append(f"{merge['rewound']:,} frames of a late sniffer are moved back in time.")
         return notes
 
 
 @kernel
 def _decode(
-    states: Records, data: Bytes, packets: Records, records: Records, blank: Records
+    states: Records,
+    data: Bytes,
+    packets: Records,
+    records: Records,
+    places: NDArray[np.float64],
+    blank: Records,
 ) -> int:
     """Fill a record for each packet that is no copy. Return how many, or -1 if a table ran full."""
     state: Record = states[0]
@@ -94,12 +107,15 @@ def _decode(
         state.time = record.time = packet.time
         state.interface = packet.interface % INTERFACES
         state.ethernet = state.relayed = state.copy = False
-        state.src_key = state.dst_key = state.pan = 0
+        state.src_key = state.dst_key = state.pan = state.late = 0
         record.length, record.offset, record.size = packet.length, packet.offset, packet.size
         reason = _read_packet(state, record, data, wide(packet.link_type))
         if reason != Reason.NONE:
             record.kind = Kind.UNDECODED
             record.reason = reason
+        record.time -= state.late
+        places[count] = state.merge.elapsed - state.late
+        state.merge.rewound += state.late > 0 and not state.copy
         count += not state.copy
     return count
 

@@ -160,6 +160,5 @@ def _decode(
             stream.notes.append(
                 f"The file is cut off: its last {len(rest):,} bytes are no whole frame."
             )
-    if len(last := decoder.decode(*sorter.rest())):
-        yield last
+    yield from filter(len, (decoder.decode(*sorter.rest()), decoder.rest()))
     stream.notes += sorter.notes() + decoder.notes()

@@ -100,14 +100,42 @@ def test_sniffers_that_start_late_and_drift(tmp_path, benign, lags):
     assert np.sum(records["time"] > 120) == sum(time > 120 for time, _ in frames)
 
 
-def test_a_frame_that_only_the_late_sniffer_heard_does_not_turn_time_back(tmp_path, benign):
+def test_a_frame_that_only_the_late_sniffer_heard_gets_its_true_time(tmp_path, benign):
     expected = decoded(tmp_path, benign)[1]
     missed = (expected["src"] == 1) & (expected["sequence"] % 8 == 0) & (expected["time"] > 60)
     missed &= expected["time"] < 150
     early = [frame for frame, lost in zip(benign, missed, strict=True) if not lost]
     records = decoded(tmp_path, merged((0, early), (30, benign)))[1]
-    sent = records[(records["src"] == 1) & (records["time"] > 60)]
-    assert missed.any() and np.all(sent["sequence"] % 8 + (sent["time"] > 150))
+    times = [
+        found["time"][(found["src"] == 1) & (found["time"] > 60)] for found in (records, expected)
+    ]
+    assert missed.any() and times[0] == pytest.approx(times[1], abs=1e-4)
+
+
+@pytest.fixture(scope="module")
+def chain(tmp_path_factory):
+    """The frames of eight nodes in a line, and who sent each."""
+    run = simulate(None, tmp_path_factory.mktemp("run"), nodes=8, topology="line", duration=250)
+    senders = map(int, (run.folder / "senders.txt").read_text().split())
+    return list(zip(timed_frames(run.capture.read_bytes()), senders, strict=True))
+
+
+@pytest.mark.parametrize("lag", [0.03, 0.4, 7, 30])
+@pytest.mark.parametrize("late_half", [0, 1])
+def test_sniffers_that_hear_different_nodes_are_put_on_one_clock(tmp_path, chain, late_half, lag):
+    halves = [
+        [frame for frame, node in chain if node in heard] for heard in (range(6), range(3, 9))
+    ]
+    both = merged((0, halves[1 - late_half]), (lag, halves[late_half]))
+    stream, records = decoded(tmp_path, both)
+    true = np.array([time for (time, _), _ in chain if time > 120])
+    found = records["time"][records["time"] > 120]
+    assert "moved back in time" in stream.notes[1]
+    assert len(found) == pytest.approx(len(true), rel=0.01)
+    assert np.mean(np.abs(found[:, None] - true).min(axis=1) < 1e-3) > 0.97
+    table = read_windows(tmp_path / "capture.pcap").to_frame()
+    assert table.filter(like="_odds").to_numpy().max() < 0.4
+    assert meaning(decoded(tmp_path, both, chunk_bytes=9973)[1]) == meaning(records)
 
 
 @pytest.mark.parametrize("attack", ["wormhole", "replay", "hf"])
