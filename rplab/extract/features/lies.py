@@ -16,26 +16,23 @@ _JUMP = 0.5  # units from one packet to the next, at the start or the end of a l
 
 # How many times likelier a liar is than an honest node to make a claim that is:
 _IMPOSSIBLE = 500.0  # below that of a child of the root
-_SUDDEN = 300.0  # much lower than the last, by way of the same parent, whose rank is no lower
+_SUDDEN = 200.0  # much lower than the last, by way of the same parent, whose rank is no lower
 _UNEXPLAINED = 10.0  # too low by each of its parent's ranks: since it fell, or with a perfect link
 _BELOW_UNHEARD = 2.0  # the latter, where a lower rank of the parent may have gone unheard
 _CHANGED = 6.0  # in a DIO, unlike that of its last packet
 _UNFOUNDED = 4.0  # and unlike what its neighbours' ranks allow, as well
-_RETURNED = 200.0  # in the packet after such a DIO, unlike it in the same way
+_RETURNED = 120.0  # in the packet after such a DIO, unlike it in the same way
 _FITS = 0.1  # in a packet, as expected
-_FITS_VAGUELY = 0.85  # the same, where the sniffer's losses leave room for a lie
 _AGREES = 0.02  # the same in a DIO and in a packet
-# The same at full unrest, where most ratios are 1:
-_RESTLESS_LOW, _RESTLESS_FITS, _RESTLESS_FITS_VAGUELY = 2.5, 0.2, 0.4
+# The same at full unrest, where most ratios are 1. The last is for a lossy sniffer.
+_RESTLESS_LOW, _RESTLESS_FITS, _RESTLESS_FITS_UNHEARD = 2.5, 0.2, 0.4
 
-_LEAST_STEP, _LARGEST_STEP, _STEP_WEIGHT = 0.08, 4.0, 0.2  # for the running mean of its steps
 _APART_SECONDS = 2.0  # at which two claims count as two
 
 LIAR = record_type(
     belief=belief.BELIEF,
     data_time="f8",
     dio_time="f8",
-    step="f8",  # how much the rank in its packets usually changes, in units
     data_rank="i4",  # or 0 if there is none to compare with
     dio_rank="i4",  # of a DIO that no packet has followed yet, else 0
     parent="i4",
@@ -56,18 +53,6 @@ def _is_impossible(rank: int, here: Record) -> bool:
 
 
 @step
-def _beyond_chance(liar: Record, ratio: float, gap: float) -> float:
-    """Lower a ratio by how often the node's rank moves so far anyway, with a Cauchy-like tail."""
-    return float(1 / (1 / ratio + 0.5 / (1 + (gap / (liar.step + _LEAST_STEP)) ** 2)))
-
-
-@step
-def _agreement(liar: Record) -> float:
-    """A restless rank may agree with a lie by chance."""
-    return float(min(_AGREES + liar.step / 2, 0.5))
-
-
-@step
 def _blend(at_rest: float, restless: float, here: Record) -> float:
     return float(at_rest * (restless / at_rest) ** here.unrest) if here.unrest else at_rest
 
@@ -83,16 +68,14 @@ def _packet_ratio(liar: Record, here: Record, verdict: Record, estimated: bool) 
     if _is_impossible(here.claim, here):
         return _IMPOSSIBLE
     if sudden:
-        return _blend(_beyond_chance(liar, _SUDDEN, fall), 1.0, here)
+        return _blend(_SUDDEN, 1.0, here)
     if suspect:
         ratio = _UNEXPLAINED if low and liar.fell else 1.0
         if verdict.deficit > _OFF:
             ratio = max(ratio, _BELOW_UNHEARD if here.lossy_sniffer else _UNEXPLAINED)
         return _blend(ratio, 1.0 if here.stalled else _RESTLESS_LOW, here)
-    if here.missed_share and liar.fell:
-        return _blend(_FITS_VAGUELY, 1.0, here)
     liar.fell = False
-    return _blend(_FITS, _RESTLESS_FITS_VAGUELY if here.missed_share else _RESTLESS_FITS, here)
+    return _blend(_FITS, _RESTLESS_FITS_UNHEARD if here.missed_share else _RESTLESS_FITS, here)
 
 
 @step
@@ -105,11 +88,9 @@ def weigh_packet(liar: Record, here: Record, verdict: Record, estimated: bool) -
         belief.weigh(liar.belief, _FORGED, 0.0)
     if liar.dio_rank and liar.side:
         gap = (liar.dio_rank - here.claim) / here.unit * (1 if liar.side == _HIGH else -1)
-        ratio = _beyond_chance(liar, _RETURNED if here.parent == liar.parent else _CHANGED, gap)
-        ratio = _blend(ratio, ratio**0.5, here) if gap > _OFF else _agreement(liar)
+        ratio = _RETURNED if here.parent == liar.parent else _CHANGED
+        ratio = _blend(ratio, ratio**0.5, here) if gap > _OFF else _AGREES
         belief.weigh(liar.belief, liar.side, ratio)
-    if liar.data_rank:
-        liar.step += _STEP_WEIGHT * (min(abs(rise), _LARGEST_STEP) - liar.step)
     liar.data_time, liar.data_rank, liar.parent = here.now, here.claim, here.parent
     liar.dio_rank = 0
 
@@ -130,7 +111,7 @@ def weigh_dio(liar: Record, here: Record, error: float, best: float, estimated: 
                 ratio /= _UNFOUNDED
             _weigh(liar, way, _blend(ratio, 1.0, here), elapsed)
         elif liar.data_rank or estimated:
-            _weigh(liar, way, _agreement(liar), elapsed)
+            _weigh(liar, way, _AGREES, elapsed)
     if _is_impossible(here.claim, here):
         _weigh(liar, _LOW if side == _LOW else _FORGED, _IMPOSSIBLE, elapsed)
     liar.side = side if liar.data_rank else 0

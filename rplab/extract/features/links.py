@@ -9,8 +9,7 @@ the link, because every attempt is on the air:
 
 with 12 attempts added for a packet that is never acknowledged. The estimate starts as an interval,
 which narrows with each packet. A node may have missed any of its parent's DIOs, so a claim is
-judged by whichever of them suits it best, among those that its earlier claims and its ACKs haven't
-ruled out.
+judged by whichever of them suits it best, since the last one that it acknowledged.
 
 Other stacks agree with this on a good link, but punish retries less. So a node that hasn't been
 lying isn't blamed for failing to follow a rise in cost that is larger than any it has followed.
@@ -33,24 +32,17 @@ _DIOS = 8
 _UNICAST, _UNHEARD, _KNOWN = range(_DIOS, _DIOS + 3)  # a parent's ranks beside those of its DIOs
 _QUEUED = 6
 _QUEUE_SECONDS = 3.0  # a packet may carry a rank that is this old
-_IDLE_SECONDS = 240.0
 _ETX = 128.0
 _WORST_FIRST_ETX = 3 * _ETX
 _FRESH = 4  # attempts
 _EARLY_WEIGHT, _FRESH_WEIGHT = 0.25, 0.1  # of the latest packet in the estimate
 _LAST_ATTEMPT = 8
 _NO_ACK_PENALTY = 12
-_MATCH = 0.1  # units within which a claim shows which of the parent's ranks the node uses
-# In multiples of that match:
-_LIE = 2  # the least error that is a lie
-_SAME_LIE, _SAME_LIE_SLACK = 1.5, 4  # how much a lie may vary, and the most added for a vague cost
-_SHARP_COST = 3  # the widest bounds of a cost that still single out a rank
-_CLOSE_RANK = 6  # a rank this close to the known one may have been ruled out by mistake
-_PERSISTENT, _MOST_LIES = 3, 12  # packets
-_BLATANT = 5  # units: no rank of the parent could hide a larger lie
+_FIT, _LIE = 0.1, 0.2  # units too low: within which a claim fits, and from which it is a lie
+_SHARP_COST = 0.3  # units: the widest bounds of a cost that single out a rank of the parent
+_MOST_LIES = 12  # that are remembered
 _STROBING = 0.3  # the share of broadcasts that are repeats, above which attempts can't be counted
 _STROBE_WEIGHT = 0.05  # of each broadcast in that share
-_RESTART = 32  # a jump in a node's sequence numbers that suggests a reboot
 
 VERDICT = record_type(error="f4", latest="f4", deficit="f4", known="?", estimated="?")
 """In units: a claim less the rank expected, the same by the parent's latest rank alone, and how far
@@ -87,9 +79,7 @@ _NODE = record_type(
     unheard_time="f8",  # the last gap in its sequence numbers that may hide a DIO
     unheard_rank="i4",
     version="i4",
-    error="f8",  # the running median of its lies
     largest_rise="f8",  # in a link's cost, that its claims have followed
-    used_rank="i4",  # the parent's rank that suited its last packet
     lies="i8",  # one up for each packet whose claim is too low, one down for any other
     rank="i4",  # its latest claim
     dio_rank="i4",  # of a DIO that no upward packet has followed yet, else 0
@@ -141,8 +131,6 @@ def _link(nodes: Records, links: Records, src: int, dst: int, now: float) -> Rec
 
 @step
 def _attempt(link: Record, retry: bool, now: float) -> None:
-    if now - link.used > _IDLE_SECONDS:  # the node's own table may have dropped the link
-        link.low, link.high = min(link.low, 2 * _ETX), max(link.high, _WORST_FIRST_ETX)
     if not retry or link.attempts == 0:
         link.past_time[link.packets % _QUEUED] = now
         link.past_low[link.packets % _QUEUED] = link.low
@@ -193,7 +181,7 @@ def _cost(link: Record, here: Record, estimated: bool) -> tuple[float, float]:
 
 
 @step
-def _parent_rank(hop: _Hop, here: Record, which: int) -> tuple[int, bool]:
+def _parent_rank(hop: _Hop, which: int) -> tuple[int, bool]:
     """Return one of the parent's ranks, and whether the node may still go by it."""
     _, link, parent = hop
     if which == _UNICAST:
@@ -202,10 +190,7 @@ def _parent_rank(hop: _Hop, here: Record, which: int) -> tuple[int, bool]:
         return parent.unheard_rank, parent.unheard_time > link.ruled_out
     if which == _KNOWN:
         return link.known_rank, link.known_rank > 0
-    time, rank = parent.dio_times[which], parent.dio_ranks[which]
-    latest = which == (parent.dios - 1) % _DIOS and time > 0
-    close = abs(rank - link.known_rank) < _CLOSE_RANK * (_MATCH * here.unit)
-    return rank, time > link.ruled_out or (latest and close)
+    return parent.dio_ranks[which], parent.dio_times[which] > link.ruled_out
 
 
 @step
@@ -219,32 +204,24 @@ def _unfollowed(hop: _Hop, error: float, low: float) -> float:
 
 @step
 def _judge(claim: int, hop: _Hop, here: Record, verdict: Record) -> tuple[float, int]:
-    """Fill in a verdict whose `estimated` is set. Return the error and the parent's likeliest rank.
+    """Fill in a verdict whose `estimated` is set, by the parent's rank that suits the claim best.
 
-    That is the one that leaves the smallest error. But a persistent liar more likely keeps to the
-    rank that it used last, or else repeats its lie, than is honest by way of some other rank.
+    Return the error as a rank, with no allowance for other stacks, and that rank of the parent.
     """
-    node, match = hop.node, _MATCH * here.unit
     low, high = _cost(hop.link, here, verdict.estimated)
-    liar = node.lies >= _PERSISTENT and node.error > -_BLATANT * here.unit
-    slack = min(high - low, _SAME_LIE_SLACK * match)
     error, lowest = min(claim - here.unit - low, 0.0), here.unit  # were the parent a root
-    verdict.known, best = False, (False, False, 0.0, 0)
+    verdict.known, best = False, 0
     for which in range(_KNOWN + 1):
-        rank, possible = _parent_rank(hop, here, which)
+        rank, possible = _parent_rank(hop, which)
         if possible:
             off = min(claim - rank - low, 0.0) + max(claim - rank - high, 0.0)
-            again = -_SAME_LIE * match < off - node.error < _SAME_LIE * match + slack
-            same_rank = liar and rank == node.used_rank and (again or abs(off) < match)
-            same_lie = liar and again and off < -_LIE * match
-            likelihood = (same_rank, same_lie, 0.0 if same_lie else -abs(off), -rank)
-            if not verdict.known or likelihood > best:
-                error, best = off, likelihood
+            if not verdict.known or abs(off) < abs(error):
+                error, best = off, rank
             lowest, verdict.known = min(lowest, rank) if verdict.known else rank, True
     verdict.error = (error + _unfollowed(hop, error, low)) / here.unit
     verdict.deficit = max(lowest + here.least_cost - claim, 0) / here.unit
     verdict.latest = min(claim - _latest_rank(hop, here) - low, 0.0) / here.unit
-    return error, -best[-1]
+    return error, best
 
 
 @step
@@ -262,31 +239,19 @@ def _latest_rank(hop: _Hop, here: Record) -> int:
 
 @step
 def _judge_packet(hop: _Hop, here: Record, verdict: Record) -> None:
-    """Judge a packet's claim, and learn from it which of its parent's ranks the node goes by."""
+    """Judge a packet's claim, and learn what rises in cost, and what parent's rank, it follows."""
     error, parent_rank = _judge(here.claim, hop, here, verdict)
-    node, link, match = hop.node, hop.link, _MATCH * here.unit
+    node, link, slack = hop.node, hop.link, _FIT * here.unit
     low, high = _cost(link, here, verdict.estimated)
-    lied = error + _unfollowed(hop, error, low) < -_LIE * match
     link.peak = max(link.peak, low)
-    if verdict.known and error > -match:
+    if verdict.known and error > -slack:
         if link.followed:
-            node.largest_rise = max(node.largest_rise, low - link.followed + match)
+            node.largest_rise = max(node.largest_rise, low - link.followed + slack)
         link.followed = link.peak = low
-    if here.lossy_sniffer or not verdict.known:
-        return
-    node.used_rank = parent_rank
-    node.lies = min(max(node.lies + (1 if lied else -1), 0), _MOST_LIES)
-    if lied:
-        stride = match if node.lies > _PERSISTENT else np.inf
-        node.error += min(max(error - node.error, -stride), stride)
-    if abs(error) < match and high - low < _SHARP_COST * match:
-        _settle(link, parent_rank, here.now)
-
-
-@step
-def _settle(link: Record, rank: int, now: float) -> None:
-    """Note that the node goes by this rank of its neighbour, which rules out the earlier ones."""
-    link.known_rank, link.ruled_out = rank, max(link.ruled_out, now - _QUEUE_SECONDS)
+    if verdict.known and not here.lossy_sniffer:
+        node.lies = min(max(node.lies + (1 if verdict.error < -_LIE else -1), 0), _MOST_LIES)
+        if abs(error) < slack and high - low < _SHARP_COST * here.unit:
+            link.known_rank = parent_rank
 
 
 @step
@@ -320,7 +285,7 @@ def _check(
                 _estimate(link, True)
             if link.pending_rank > 0:
                 back = _link(nodes, links, here.acked_dst, here.acked_src, here.now)
-                _settle(back, link.pending_rank, here.now)
+                back.known_rank, back.ruled_out = link.pending_rank, here.now - _QUEUE_SECONDS
         if frame.src < 0 or frame.kind == Kind.ACK:
             continue
         node, is_dio = nodes[frame.src], frame.kind == Kind.DIO
@@ -334,7 +299,7 @@ def _check(
         countable = is_numbered and mac.strobes < _STROBING
         check.claim.estimated = check.alternative.estimated = countable and here.unit == _ETX
 
-        if (frame.kind == Kind.DIS and not frame.retry) or here.skipped > _RESTART:
+        if frame.kind == Kind.DIS and not frame.retry:  # it may have rebooted
             _forget_costs(links, frame.src)
         if here.skipped and here.lossy_sniffer and node.rank > 0:
             node.unheard_time = here.now

@@ -15,7 +15,7 @@ import numpy as np
 from rplab.extract.features import lies
 from rplab.extract.features.batch import FrameBatch
 from rplab.extract.features.links import Links
-from rplab.extract.frames import INFINITE_RANK, Kind, Records
+from rplab.extract.frames import Kind, Records
 from rplab.extract.kernels import kernel, step
 from rplab.extract.state import Record, Table, record_type
 
@@ -25,16 +25,12 @@ _TOO_LOW, _TOO_HIGH = (_LOW_BEGINS, 0.5), (_HIGH_BEGINS, 1.0)
 _TRUSTED = 0.6  # the share of claims that must fit the estimate of link costs
 _GARBLED_UNITS = 16  # between the ranks in a DIO and in data, beyond any lie worth telling
 _VOTES = 100  # that the shares of fitting and garbled claims remember
-_VOTE_SECONDS = 8.0
-_EVIDENCE_SECONDS = 1200.0
-_SETTLING_SECONDS = 3.0
-_REPAIR_SECONDS = 10.0  # after a new version, in which DIOs add to no running mean
-_PERSISTENT = 0.7  # mean evidence
-_UNSETTLED_SECONDS = 15.0  # after a change of parent
-_HELD_SECONDS = 100.0
+_VOTE_SECONDS = 8.0  # between two votes of one node
+_EVIDENCE_SECONDS = 1200.0  # for which a claim counts: longer than Trickle's usual longest interval
+_SETTLING_SECONDS = 3.0  # between two claims, for the second to raise a running mean in full
 _RECENCY_SECONDS = 60
 _MAJORITY = 0.5
-_RISING_WEIGHT, _FALLING_WEIGHT = 0.4, 0.3  # of the latest claim, in the running means
+_LATEST_WEIGHT = 0.4  # of the latest claim, in the running means
 # The weight of one wrong claim in `rank_too_low` and `rank_too_high`, by what supports it.
 _LONE_WEIGHT = 0.25
 _CONFIRMED_WEIGHT = 0.4  # a packet has followed the DIO, or no neighbour explains it
@@ -46,8 +42,6 @@ _NODE = record_type(
     dio_time="f8",
     data_time="f8",
     checked_time="f8",  # when a packet last followed a DIO
-    repaired="f8",  # when it last moved to another version
-    switched="f8",  # when it last changed parent
     voted="f8",
     dio_error="f8",  # claimed less expected, in units
     gap_before="f8",  # the DIO's rank less that in the data packets around it
@@ -109,16 +103,8 @@ def _nearer_zero(one: float, other: float) -> float:
 @step
 def _running_mean(mean: float, evidence: float, elapsed: float) -> float:
     """A running mean that needs time to rise: in a loop, claims are many and briefly off."""
-    rising = _RISING_WEIGHT * min(elapsed / _SETTLING_SECONDS, 1.0)
-    return mean + (rising if evidence > mean else _FALLING_WEIGHT) * (evidence - mean)
-
-
-@step
-def _held(evidence: float, mean: float, elapsed: float, node: Record, now: float) -> float:
-    """Just after a change of parent too many ranks are possible to clear a habitual liar."""
-    if mean > _PERSISTENT and now - node.switched < _UNSETTLED_SECONDS:
-        return max(evidence, mean * float(np.exp(-elapsed / _HELD_SECONDS)))
-    return evidence
+    settled = min(elapsed / _SETTLING_SECONDS, 1.0) if evidence > mean else 1.0
+    return mean + _LATEST_WEIGHT * settled * (evidence - mean)
 
 
 @step
@@ -132,16 +118,13 @@ def _dio_evidence(node: Record, sign: float, limits: tuple[float, float], histor
     if not node.data_time:
         return by_parent
     both = _evidence(sign * _nearer_zero(node.gap_before, node.gap_after), limits)
-    if not node.estimated and abs(node.gap_before - node.gap_after) > _LOW_BEGINS:
-        both = 0.0  # under OF0 a restless rank moves by whole units
     one = _evidence(sign * node.dio_gap, limits)
     return max(both, min(one, max(by_parent, min(2 * history, 1.0))))
 
 
 @step
-def _weigh_dio(node: Record, elapsed: float, now: float) -> None:
-    low = _dio_evidence(node, -1.0, _TOO_LOW, node.low_dios)
-    node.dio_low = _held(low, node.low_dios, elapsed, node, now)
+def _weigh_dio(node: Record) -> None:
+    node.dio_low = _dio_evidence(node, -1.0, _TOO_LOW, node.low_dios)
     node.dio_high = _dio_evidence(node, 1.0, _TOO_HIGH, node.high_dios)
 
 
@@ -160,8 +143,6 @@ def _vote(claim: Record, here: Record, node: Record, dodag: Record) -> None:
 
 @step
 def _upward(frame: Record, here: Record, check: Record, node: Record, dodag: Record) -> None:
-    if frame.dst != node.parent:
-        node.switched = here.now
     if node.unchecked and frame.dst != node.parent:
         # The node changed parent, either before its last DIO or after.
         error = _error(check.alternative, dodag)
@@ -179,15 +160,13 @@ def _upward(frame: Record, here: Record, check: Record, node: Record, dodag: Rec
             forged = node.data_low > 0 or frame.dst != node.parent
             node.dio_gap = _nearer_zero(gap, node.dio_gap) if forged and node.data_time else gap
             node.gap_after = gap if frame.dst == node.parent else 0.0
-        low, elapsed = _evidence(-_error(check.claim, dodag), _TOO_LOW), here.now - node.data_time
-        node.data_low = _held(low, node.low_data, elapsed, node, here.now)
-        node.low_data = _running_mean(node.low_data, node.data_low, elapsed)
+        node.data_low = _evidence(-_error(check.claim, dodag), _TOO_LOW)
+        node.low_data = _running_mean(node.low_data, node.data_low, here.now - node.data_time)
         node.below_parent = _evidence(check.claim.deficit, _TOO_LOW)
         node.data_time, node.data_rank = here.now, here.claim
     if node.unchecked:
-        elapsed = here.now - max(node.checked_time, node.repaired + _REPAIR_SECONDS)
-        elapsed, node.checked_time = max(elapsed, 0.0), here.now
-        _weigh_dio(node, elapsed, here.now)
+        elapsed, node.checked_time = here.now - node.checked_time, here.now
+        _weigh_dio(node)
         node.low_dios = _running_mean(node.low_dios, node.dio_low, elapsed)
         # Without an estimate of the link, one high DIO may be a true but passing rise.
         elapsed = elapsed if node.estimated else min(elapsed, _SETTLING_SECONDS / 2)
@@ -239,18 +218,13 @@ def _measure(
                 # A node starts each version afresh, so its last packet and parent say nothing.
                 node.dio_error = _error(check.alternative, dodag)
                 node.dio_gap, node.parent = 0.0, -1
-                node.version, node.repaired = frame.version, here.now * (node.dio_time > 0)
+                node.version = frame.version
                 node.liar.data_rank = 0
             best = _error(check.alternative, dodag)
             lies.weigh_dio(node.liar, here, node.dio_error, best, node.estimated)
             node.gap_before, node.gap_after = node.dio_gap, 0.0
-            _weigh_dio(node, 0.0, here.now)
+            _weigh_dio(node)
             node.dio_time, node.dio_rank, node.unchecked = here.now, frame.rank, True
-        elif frame.kind == Kind.DIS or frame.rank == INFINITE_RANK:
-            # It has lost its parent, so one odd claim on the way there will never be put right.
-            node.dio_low *= node.low_dios > _MAJORITY
-            node.dio_high *= node.high_dios > _MAJORITY
-            node.data_low *= node.low_data > _MAJORITY
         if window >= 0:
             _write(node, here.now, out[window])
             lies.write(node.liar, here.now, out[window])
