@@ -1,133 +1,103 @@
-"""What the features detect: F1 by attack, with and without forged data, and by sniffer coverage.
+"""What the features detect: F1 by attack and by what the sniffer hears, alerts and their delay.
 
-    python benchmarks/detection.py [RUNS]
+    python benchmarks/detection.py FOLDER [--features SET ...] [--cooja FOLDER ...]
 
-RUNS is a folder of runs, by default the default campaign. Every run is scored by an XGBoost
-detector with default settings that was trained on the other two thirds of the runs, in full.
-Given RUNS, they are also scored by a detector that has only seen the default campaign.
+It simulates two varied campaigns into FOLDER. XGBoost learns one, as each sniffer hears it, and is
+scored on the other, and on any runs of Cooja. The second opinion is left out. An attack's F1 is
+that of the malicious windows in its own runs, whatever attack they are taken for.
 """
 
 import argparse
-import struct
-import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from _varied import varied
 
+import rplab
+from rplab.data.loading import open_data
 from rplab.data.samples import Samples
-from rplab.experiments.campaigns.default import default_runs
-from rplab.extract.captures.sources import open_frames
-from rplab.extract.classes import BENIGN
-from rplab.extract.frames import Kind
-from rplab.extract.labels import run_labels
-from rplab.extract.windows import read_windows
+from rplab.detection.alerts import Alerts
+from rplab.detection.chunks import Chunk
+from rplab.detection.verdicts import judge
+from rplab.extract.features import feature_names
+from rplab.extract.finder import find_one
+from rplab.extract.hearing import Hearing
+from rplab.extract.windows import Windows, windows_from_frames
 from rplab.learn.detectors import DETECTORS
-from rplab.learn.detectors.base import THRESHOLD
-from rplab.simulations.runs import find_runs, load_run, node_number
+from rplab.learn.drawing import draw
+from rplab.simulations.runs import find_runs, load_run
 
-FOLDS = 3
-FULL = "every frame"
-COVERAGE = {
-    "95% of frames": (1.0, 0.95),
-    "80% of frames": (1.0, 0.8),
-    "50% of frames": (1.0, 0.5),
-    "75% of nodes": (0.75, 1.0),
-    "50% of nodes": (0.5, 1.0),
-}
-"""The share of nodes that the sniffer hears, and of their frames."""
+HEARINGS = (Hearing(), Hearing(frames=0.5), Hearing(nodes=0.5))
+DAY = 86_400
 
 
-def samples(windows):
-    return Samples.of(windows.feature_names, windows.features, windows.attack)
+def trained(folder, features):
+    detector = DETECTORS["xgboost"]()
+    runs = open_data(folder, "rpl", also_heard_by=HEARINGS[1:])
+    names = feature_names(features)
+    chosen = (run.samples.with_features(names) for run in runs)
+    return detector.fit(draw(chosen, runs.rows, detector).samples)
 
 
-def partial_captures(run, folder):
-    """Yield each coverage with a capture of what a sniffer beside some node would have heard."""
-    stream = open_frames(run.folder)
-    chunks = list(stream)
-    frames = pd.DataFrame(np.concatenate([chunk.records for chunk in chunks]))
-    bodies = [
-        chunk.data[offset : offset + size].tobytes()
-        for chunk in chunks
-        for offset, size in chunk.records[["offset", "size"]].tolist()
-    ]
-    times = (divmod(round(time * 1e6), 10**6) for time in frames.time)
-    packets = [
-        struct.pack("<4I", *time, len(body), len(body)) + body
-        for time, body in zip(times, bodies, strict=True)
-    ]
-    addressee = frames.dst.where(frames.dst >= 0).groupby(frames.sequence).ffill().fillna(0)
-    sender = np.where(frames.kind == Kind.ACK, addressee, frames.src).astype(int)
-
-    rng = np.random.default_rng(run.scenario.seed)
-    positions = np.array(run.scenario.positions)
-    distance = np.linalg.norm(positions - rng.choice(positions), axis=1)
-    of_sender = distance[[(node_number(name) or 1) - 1 for name in stream.nodes]][sender]
-    header = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 4096, 230)
-    for name, (nodes, share) in COVERAGE.items():
-        heard = (of_sender <= np.quantile(distance, nodes)) & (rng.random(len(frames)) < share)
-        path = folder / "partial.pcap"
-        path.write_bytes(header + b"".join(packets[at] for at in np.flatnonzero(heard)))
-        yield name, path
-
-
-def outcome(detector, windows):
-    """True positives, false positives, false negatives and windows."""
-    flagged, truth = detector.score(samples(windows)) >= THRESHOLD, windows.label == 1
-    return np.array(
-        [m.sum() for m in (flagged & truth, flagged & ~truth, ~flagged & truth)] + [len(windows)]
+def outcome(detector, windows, scenario):
+    """Counts of windows and of accused nodes, and the seconds to the attacker's alert."""
+    windows = windows.select(detector.features)
+    samples = Samples.of(windows.feature_names, windows.features, windows.attack)
+    verdicts, truth, alerts = judge(detector, samples), windows.label == 1, Alerts()
+    alerts.add("", Chunk(samples, windows.time, windows.node, windows.node_names), verdicts, None)
+    alerts.finish(None)
+    attackers = {attacker.node for attacker in scenario.attackers}
+    counts = Counter(
+        found=np.sum(verdicts.malicious & truth),
+        wrong=np.sum(verdicts.malicious != truth),
+        innocents=len({alert.number for alert in alerts.ended or ()} - attackers),
+        node_days=len(set(windows.node.tolist())) * scenario.duration / DAY,
     )
+    if not truth.any():
+        return counts, []
+    start = min(attacker.start for attacker in scenario.attackers)
+    raised = [alert.raised for alert in alerts.ended or () if alert.number in attackers]
+    first = windows.time[verdicts.malicious & truth] + 1
+    return counts, [(min(first, default=np.inf) - start, min(raised, default=np.inf) - start)]
 
 
-def cell(counts):
-    found, false, missed, windows = counts
-    if found + missed:
-        return f"{2 * found / (2 * found + false + missed):.3f}"
-    return f"{false / windows:.3%}"
-
-
-def group(scenario):
-    if scenario.attack != "dr":
-        return [scenario.attack]
-    forged = any(attacker.model_dump().get("forge_data") for attacker in scenario.attackers)
-    return ["dr", "dr, forged data" if forged else "dr, honest data"]
+def score(detectors, folders):
+    counts, delays = defaultdict(Counter), defaultdict(list)
+    for folder in (run for given in folders for run in find_runs(given)):
+        source, scenario = find_one(folder), load_run(folder).scenario
+        for hearing in HEARINGS:
+            chunks = windows_from_frames(hearing.open(source), "rpl", source.labels)
+            windows = Windows.concat(list(chunks))
+            for features, detector in detectors.items():
+                tally, delay = outcome(detector, windows, scenario)
+                counts[features, str(hearing), scenario.attack].update(tally)
+                delays[features, str(hearing), scenario.attack] += delay
+    rows = {}
+    for key, tally in counts.items():
+        rows[key] = {"innocents": tally["innocents"], "node-days": tally["node_days"]}
+        if delays[key]:
+            rows[key]["F1"] = 2 * tally["found"] / (2 * tally["found"] + tally["wrong"])
+            rows[key]["first window, s"], rows[key]["alert, s"] = np.median(delays[key], axis=0)
+    return pd.DataFrame(rows).T.sort_index().round(3).to_string()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("runs", nargs="?", type=Path)
-    folder = parser.parse_args().runs
-    runs = [load_run(path) for path in (find_runs(folder) if folder else default_runs())]
-    runs.sort(key=lambda run: (run.scenario.attack, run.name))
-
-    totals = defaultdict(lambda: defaultdict(int))
-    for features in ("counts", "rpl"):
-        windows = [read_windows(run.folder, features) for run in runs]
-        for fold in range(FOLDS):
-            training = [samples(one) for at, one in enumerate(windows) if at % FOLDS != fold]
-            detector = DETECTORS["xgboost"]().fit(Samples.concat(training))
-            for run, whole in list(zip(runs, windows, strict=True))[fold::FOLDS]:
-                results = {FULL if features == "rpl" else "counts only": outcome(detector, whole)}
-                if features == "rpl":
-                    with tempfile.TemporaryDirectory() as scratch:
-                        for name, path in partial_captures(run, Path(scratch)):
-                            part = read_windows(path, labels=run_labels(run))
-                            results[name] = outcome(detector, part)
-                for row in group(run.scenario):
-                    for column, counts in results.items():
-                        totals[column][row] += counts
-
-    if folder:
-        simulated = Samples.concat([samples(read_windows(path)) for path in default_runs()])
-        detector = DETECTORS["xgboost"]().fit(simulated)
-        for run, whole in zip(runs, windows, strict=True):
-            for row in group(run.scenario):
-                totals["campaign-trained"][row] += outcome(detector, whole)
-
-    print(f"F1 over the windows of {len(runs)} runs. For {BENIGN!r}, the share of windows flagged.")
-    print(pd.DataFrame(totals).map(cell).sort_index().to_string())
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--features", nargs="+", default=["rpl"])
+    parser.add_argument("--cooja", nargs="+", type=Path, default=[])
+    parser.add_argument("--runs", nargs=2, type=int, default=(32, 24), help="to learn and to score")
+    parser.add_argument("--jobs", type=int)
+    asked = parser.parse_args()
+    learned, scored = (
+        rplab.campaign(varied(name, runs), asked.folder / name, jobs=asked.jobs).folder
+        for name, runs in zip(("learned", "scored"), asked.runs, strict=True)
+    )
+    detectors = {features: trained(learned, features) for features in asked.features}
+    for folders in filter(None, ([scored], asked.cooja)):
+        print(*folders, score(detectors, folders), sep="\n", flush=True)
 
 
 if __name__ == "__main__":
