@@ -23,19 +23,22 @@ from rplab.simulations.runs import load_run
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--name", default="fresh")
+    parser.add_argument("--name", default="unseen")
     parser.add_argument("--runs", type=int, default=12)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     values = read_settings(RECIPES["exports"].campaign)
     values |= {"name": options.name, "runs": options.runs}
+    for group in values["group"]:
+        group["name"] = options.name + group.get("name", "").removeprefix("export")
     totals = defaultdict(Counter)
     with TemporaryDirectory() as scratch:
         full, default = Path(scratch, "full.csv"), Path(scratch, "default.csv")
         for folder in cached_campaign(values, "the campaign", jobs=options.jobs):
-            run, rows = load_run(folder), pd.read_csv(export_run(folder, full, {}))
+            run, rows = load_run(folder), pd.read_csv(export_run(folder, full))
             rows.drop(columns=["Rank", "Version"]).to_csv(default, index=False)
-            attackers, total = set(run.active_intervals()), totals[run.scenario.attack]
+            kind = "none, overloaded" if "busy" in folder.name else run.scenario.attack
+            attackers, total = set(run.active_intervals()), totals[kind]
             total["runs"] += 1
             for export in (default, full):
                 alerts = rplab.detect(export, keep_windows=False).alerts

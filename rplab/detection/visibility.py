@@ -18,6 +18,7 @@ from rplab.learn.detectors.base import THRESHOLD
 
 NAMED_AS = {"sinkhole": "dr"}
 """An export shows a sinkhole's rank, and not the packets that it drops."""
+SEES_ONLY = "In this export the model can see only"
 _STILL_SEEN = 0.5
 """Of the windows of an attack that the model finds with all its features."""
 _COLUMNS = {
@@ -70,10 +71,7 @@ class ExportView:
             advice += f", or add the columns {listed(lacking)}"
         if not (self._is_whole or set(self._features) <= set(feature_names(EXPORT_SET))):
             advice += ". Without MODEL, the shipped model sees more in an export"
-        return (
-            f"In this export the model can see only: {shown or 'no attack'}. "
-            f"It can't see: {hidden}. {advice}."
-        )
+        return f"{SEES_ONLY}: {shown or 'no attack'}. It can't see: {hidden}. {advice}."
 
     def _supplied(self, fields: Set[str]) -> list[str]:
         """A model of captures gets only the features that mean the same without hops."""

@@ -8,6 +8,7 @@ import pandas as pd
 from rplab.detection.alerts import Alert
 from rplab.detection.overview import Overview, Overviews
 from rplab.detection.store import Model
+from rplab.detection.visibility import SEES_ONLY
 from rplab.detection.wording import alert_columns, elapsed_end, suspect
 from rplab.errors import counted
 from rplab.experiments.loop import alert_figures
@@ -45,11 +46,12 @@ def alert_page(
         sections.append(Section(f"DODAG and timeline of {overview.run}", [tree, timeline]))
     if listed:
         sections.append(Section("Evidence", list(_evidence(listed, overviews, models))))
-    if notes:
-        sections.append(Section("Notes on the input", notes[:MOST_NOTES]))
+    blind = [note for note in notes if SEES_ONLY in note]
+    if rest := [note for note in notes if note not in blind[:1]]:
+        sections.append(Section("Notes on the input", rest[:MOST_NOTES]))
     names = {overview.run for overview in overviews} | models.keys()
     title = f"Alerts in {min(names)}" if len(names) == 1 else "Alerts"
-    return Report(title, [*_findings(alerts, len(names) > 1), summary], sections)
+    return Report(title, [*_findings(alerts, len(names) > 1), summary, *blind[:1]], sections)
 
 
 def _findings(alerts: Sequence[Alert] | None, several: bool) -> Iterator[str]:

@@ -4,21 +4,22 @@ These files are read as any other export is. So a model learns from no more than
 above all, a packet's IPv6 origin in place of each hop's sender.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
 from ipaddress import IPv6Address
-from itertools import cycle
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
+from rplab.detection.visibility import NAMED_AS
 from rplab.extract.captures.addresses import LOCAL_BIT
 from rplab.extract.captures.sources import open_frames
-from rplab.extract.finder import find_one
 from rplab.extract.frame_table import texts
 from rplab.extract.frames import ABSENT, Kind, Records
-from rplab.extract.labels import save_labels
+from rplab.extract.labels import Attacker, run_labels, save_labels
+from rplab.extract.windows import read_windows
+from rplab.simulations.runs import load_run
 from rplab.tables import table_writer
 
 CLOCKS = (1.0, 1.0, 1.0, 1.0, 0.3)
@@ -40,29 +41,42 @@ _WORDS = dict.fromkeys(Kind, (_LINK, "Data")) | {
 """The columns Protocol and Info of each kind of frame."""
 
 
-def export_runs(runs: Sequence[Path], names: Mapping[str, str], folder: Path) -> list[Path]:
-    """Write an export of each run into a folder, and return them."""
-    places = (folder / f"{run.name}.csv" for run in runs)
-    return list(map(export_run, runs, places, cycle([names]), cycle(CLOCKS)))
+def export_runs(runs: Sequence[Path], signs: Mapping[str, str], folder: Path) -> list[Path]:
+    """Write a labelled export of each run into a folder, and return them.
+
+    ``signs`` gives the feature in which each attack shows. An attacker is labelled only while it
+    does, or a model would learn side effects that honest nodes have too.
+    """
+    exports = []
+    for run, clock in zip(runs, cycle(CLOCKS), strict=False):
+        exports.append(out := export_run(run, folder / f"{run.name}.csv", clock))
+        attackers = (one for one in run_labels(load_run(run)).attackers if one.attack in signs)
+        shown = (part for one in attackers for part in _shown(one, out, signs[one.attack], clock))
+        save_labels(out, list(shown), force=True)
+    return exports
 
 
-def export_run(run: Path, out: Path, names: Mapping[str, str], clock: float = 1.0) -> Path:
-    """Write a run's export. Only the attacks in ``names`` are labelled, and by the names there."""
-    stream = open_frames(source := find_one(run))
+def export_run(run: Path, out: Path, clock: float = 1.0) -> Path:
+    """Write a run's export, with so many recorded seconds for each true one."""
+    stream = open_frames(run)
     records = stream.records()
     records["time"] = (records["time"] * clock).round(6)
     with table_writer(out, force=True) as write:
         write(_listed(records, stream.nodes))
-    sent, shown = records[records["kind"] != Kind.ACK], []
-    senders = np.where(sent["origin"] != ABSENT, sent["origin"], sent["src"])
-    for one in source.labels.attackers if source.labels else ():
-        if one.attack in names and one.node in stream.nodes:
-            seconds = np.floor(sent["time"][senders == stream.nodes.index(one.node)])
-            start, stop = one.start * clock, one.stop * clock
-            if ((start <= seconds) & (seconds < stop)).any():
-                shown.append(replace(one, attack=names[one.attack], start=start, stop=stop))
-    save_labels(out, shown, force=True)
     return out
+
+
+def _shown(attacker: Attacker, export: Path, sign: str, clock: float) -> Iterator[Attacker]:
+    """The spells of an attack in which its sign shows."""
+    windows = read_windows(export, sign)
+    own = np.array(windows.node_names)[windows.node] == attacker.node
+    own &= (attacker.start * clock <= windows.time) & (windows.time < attacker.stop * clock)
+    rows = zip(windows.time[own].tolist(), windows.features[own, 0].tolist(), strict=True)
+    for shows, spell in groupby(rows, lambda row: row[1] > 0):
+        if shows:
+            times = [time for time, _ in spell]
+            name = NAMED_AS.get(attacker.attack, attacker.attack)
+            yield Attacker(attacker.node, name, times[0], times[-1] + 1)
 
 
 def _listed(records: Records, nodes: Sequence[str]) -> pa.Table:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from rplab.detection.shipped import CAPTURES, EXPORTS
-from rplab.detection.visibility import NAMED_AS
 from rplab.extract.features import EXPORT_SET
 
 
@@ -19,7 +18,7 @@ class Recipe:
     held_back: int = 4000
     """About so many rows stay to check updates. They are most of a model's size."""
     exported: Mapping[str, str] | None = None
-    """If the runs are learned as Wireshark exports: the attacks to learn, each with its name."""
+    """If the runs are learned as Wireshark exports: the attacks to learn, each with its sign."""
 
 
 RECIPES = {
@@ -27,6 +26,14 @@ RECIPES = {
     EXPORTS: Recipe(
         Path(__file__).with_name("exports.toml"),
         {"features": EXPORT_SET, "memory": 2000},
-        exported={name: name for name in ("hf", "dr", "vn", "diof", "daof", "udpf")} | NAMED_AS,
+        exported={
+            "hf": "dis_rate",
+            "dr": "below_parent_times",
+            "sinkhole": "below_parent_times",
+            "vn": "version_ongoing",
+            "diof": "dio_flood",
+            "daof": "dao_flood",
+            "udpf": "data_flood",
+        },
     ),
 }

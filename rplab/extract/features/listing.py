@@ -24,7 +24,7 @@ _RATE_SECONDS = 30.0
 _PROMPT_SECONDS = 8.0  # after another node's DIS, in which Trickle is at its fastest
 _MOST_OWED, _ACK_SECONDS = 16, 0.02
 _DIOS, _DAOS, _DATA = range(3)
-_USUAL_COUNTS = (10.0, 12.0, 15.0)  # at most, in `_RATE_SECONDS`: Trickle's fastest pace gives 7
+_USUAL_COUNTS = (10.0, 12.0, 20.0)  # at most, in `_RATE_SECONDS`: Trickle's fastest pace gives 7
 _USUAL_RATIO, _FEWEST_PEERS = 4.0, 2  # to the others' mean. Only they show how much data is usual.
 
 _NODE = record_type(

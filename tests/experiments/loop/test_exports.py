@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import rplab
-from rplab.experiments.shipping.exporting import export_run
+from rplab.experiments.shipping.exporting import export_run, export_runs
 from rplab.extract.windows import read_windows
 
 DEFAULT = {
@@ -53,11 +53,13 @@ def attackers(run):
 
 def test_the_exports_that_are_learned_from_read_as_wiresharks_own(run, listed):
     listed.drop(columns=["Sender", "Receiver"]).to_csv("real.csv", index=False)
-    made = read_windows(export_run(run.folder, Path("made.csv"), {"dr": "mine"}), "export")
+    made = read_windows(*export_runs([run.folder], {"dr": "below_parent_times"}, Path()), "export")
     real = read_windows("real.csv", "export")
     assert made.to_frame()[["time", "node"]].equals(real.to_frame()[["time", "node"]])
     np.testing.assert_allclose(made.features, real.features, atol=1e-3)
-    assert set(made.attack) == {"none", "mine"}
+    labelled = made.to_frame().query("label == 1")
+    assert (set(labelled.attack), labelled.node.nunique()) == ({"dr"}, 1)
+    assert (labelled.below_parent_times > 0).all()
 
 
 @pytest.mark.parametrize("empty", [False, True])
@@ -97,7 +99,7 @@ def test_a_folder_of_captures_and_exports_has_each_note_once(run):
     Path("site").mkdir()
     Path("site/b.pcap").write_bytes(run.capture.read_bytes())
     for name in ("a", "c"):
-        export_run(run.folder, Path(f"site/{name}.csv"), {})
+        export_run(run.folder, Path(f"site/{name}.csv"))
     found = rplab.detect("site")
     for name in ("a.csv", "b.pcap", "c.csv"):
         assert {a.number for a in found.alerts if a.run == name} == set(attackers(run).values())
