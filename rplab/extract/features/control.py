@@ -55,6 +55,7 @@ _NODE = record_type(
     own_time="f8",
     unanswered="?",  # its last packet to its parent has had no ACK
     unproven="?",  # it has neither used its route nor sought another since it advertised none
+    router="?",  # it has advertised a finite rank
     routeless="?",  # it has advertised none or sent a DIS, and has not shown one since
     detached="?",  # it has advertised an infinite rank, and not registered since
     silent="?",  # and it has sent no data since, either
@@ -89,14 +90,17 @@ class Control:
 
 @step
 def _weigh_poison(frame: Record, here: Record, node: Record, sign: Record) -> None:
-    """A poison needs a cause, and the node must then seek a route before it uses one."""
+    """A poison needs a cause, and the node must then seek a route before it uses one.
+
+    A leaf advertises an infinite rank all along (RFC 6550, section 8.5), and poisons nothing.
+    """
     seeks = here.switched or frame.kind == Kind.DIS or (here.upward and frame.target == frame.src)
-    if frame.rank == INFINITE_RANK and frame.dst == BROADCAST:
+    if frame.rank == INFINITE_RANK and frame.dst == BROADCAST and node.router:
         cause = 1.0 if node.routeless else max(here.unrest**2, _UNANSWERED * node.unanswered)
         sign.honest_rate = _HONEST_POISONS + _RESTLESS_POISONS * cause
         node.unproven = node.routeless = True
     elif frame.kind == Kind.DIO and frame.rank != INFINITE_RANK:
-        node.routeless = False
+        node.routeless, node.router = False, True
     elif seeks or (here.upward and frame.kind == Kind.UDP):
         if node.unproven:
             sign.support = _SOUGHT_ROUTE if seeks else 1 / (1 / _KEPT_ROUTE + here.unrest)

@@ -139,6 +139,14 @@ def test_poisons_are_suspect_unless_the_parent_provoked_them(air, provoked):
     assert not seconds if provoked else seconds[0] <= 324 and seconds[-1] >= 484
 
 
+def test_a_leaf_may_advertise_an_infinite_rank_all_along(air):
+    air.dio(0, 0, 128)
+    for time in range(10, 200, 10):
+        air.dio(time, 2, INFINITE_RANK)
+        air.data(time + 1, 2, 0, 256)
+    assert not likely(air, 2, "poison_odds")
+
+
 @pytest.mark.parametrize("looped", [False, True])
 def test_daos_are_suspect_unless_they_have_come_back_round_a_loop(air, looped):
     line(air)
