@@ -1,6 +1,6 @@
 """What the answers to `discover` teach a model, against the labels of every window.
 
-    python benchmarks/labels.py [RUNS] [--attacks a,b] [--folds N] [--count N] [--name NAME]
+    python benchmarks/labels.py [RUNS] [--attacks a,b] [--folds N] [--tested N] [--name NAME]
 
 RUNS is a folder with benign runs and runs of hf, dr, vn and the other attacks. By default they are
 simulated like the default campaign's, under a NAME that gives other seeds. For each attack, a model
@@ -94,6 +94,7 @@ def main():
     parser.add_argument("runs", nargs="?", type=lambda name: Path(name).resolve())
     parser.add_argument("--attacks", type=lambda names: names.split(","), default=VISIBLE_ATTACKS)
     parser.add_argument("--folds", type=int, default=2)
+    parser.add_argument("--tested", type=int, help="Test only so many of the folds.")
     parser.add_argument("--count", type=int, default=50)
     parser.add_argument("--name", default="few-labels")
     asked = parser.parse_args()
@@ -101,10 +102,11 @@ def main():
         runs = defaultdict(list)
         for run in find_runs(asked.runs or simulated(asked.attacks, asked.name)):
             runs[load_run(run).scenario.attack].append(run)
+        folds = range(asked.folds)[: asked.tested]
         print("attack    all labels  few labels  share  least  runs hit  refused")
         for attack in (name for name in asked.attacks if name in runs):
             rows = pd.DataFrame(
-                measure(runs, attack, fold, asked.folds, asked.count) for fold in range(asked.folds)
+                measure(runs, attack, fold, asked.folds, asked.count) for fold in folds
             )
             full, few = rows["all labels"], rows["few labels"]
             print(

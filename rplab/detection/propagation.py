@@ -138,7 +138,8 @@ class _Answers:
                 used = enclosed | (self.codes == attack)
                 forest = _forest(rng, n_estimators=100, max_features=0.5)
                 forest.fit(points[self.asked[used]], enclosed[used])
-                rows = (kind == attack) | ((self.like == attack) & (kind <= _BENIGN))
+                missed = (kind == _OPEN) | (self.attacker & (kind == _BENIGN))
+                rows = (kind == attack) | (missed & (self.like == attack) & (self.novelty > 1))
                 benign = forest.predict_proba(points[rows])[:, 1]
                 sure = [benign > _MAJORITY, 1 - benign > _MAJORITY]
                 kind[rows] = np.select(sure, [_BENIGN, attack], _OPEN)

@@ -57,18 +57,21 @@ def reach(pool: Pool, rows: NDArray[np.int64]) -> NDArray[np.float32]:
 def with_probes(
     pool: Pool, departures: NDArray[np.float32], picks: NDArray[np.int64], count: int
 ) -> NDArray[np.int64]:
-    """At most ``count`` questions: the first ``picks``, and a probe beside each of the very first.
+    """At most ``count`` questions: the first ``picks``, and probes beside some of them.
 
     A probe is the neighbour in time that is least like the pick. If their answers differ, the
     node's windows are of two senders, as when an attacker borrows its address.
     """
     if count < _COUNT_FOR_PROBES:
         return picks
-    first = picks[: int(_PROBES * count)]
+    most = int(_PROBES * count)
+    first = picks[: count - most]
     near = pool.around(first)
     apart = np.linalg.norm(departures[near] - departures[first, None], axis=2)
-    furthest = near[np.arange(len(near)), apart.argmax(axis=1)]
-    probes = np.setdiff1d(furthest[apart.any(axis=1)], picks)
+    # Between two senders the distance recurs, whereas one odd window or an edge is met once.
+    recurring = np.sort(apart, axis=1)[:, -2]
+    chosen = np.argsort(-recurring, kind="stable")[: min(most, np.count_nonzero(recurring))]
+    probes = np.setdiff1d(near[chosen, apart[chosen].argmax(axis=1)], picks)
     return np.append(picks[: count - len(probes)], probes)
 
 

@@ -9,6 +9,7 @@ from rplab.detection.novelty import NO_REASON, Novelty, find
 from rplab.detection.propagation import spread
 from rplab.detection.reference import ReferenceSet, nearest
 from rplab.detection.second_opinion import SecondOpinion
+from rplab.detection.selection import with_probes
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 from rplab.learn.detectors import DETECTORS
@@ -181,3 +182,11 @@ def test_the_node_that_the_second_opinion_blames_is_asked_about_before_a_strange
     departures = np.random.default_rng(0).normal(np.diag([8, 5])[track], 0.2).astype(np.float32)
     assert track[found_in(departures, 1, pool).questions] == 0
     assert track[found_in(departures, 1, pool, track == 1).questions] == 1
+
+
+def test_probes_go_where_unlike_windows_alternate():
+    track, time = np.repeat(np.arange(16), 10), np.tile(np.arange(10.0), 16)
+    departures = np.random.default_rng(0).normal(5, 0.1, (len(track), 2)).astype(np.float32)
+    departures[(track == 11) & (time % 2 == 0)] += 5
+    asked = with_probes(Pool(None, track, track, time), departures, np.flatnonzero(time == 5), 16)
+    assert sorted(time[asked][track[asked] == 11] % 2) == [0, 1]
