@@ -45,11 +45,17 @@ def default_runs(
                 "CSMA: give data, such as the runs of `rplab campaign`."
             )
     values = read_settings(DEFAULT_CAMPAIGN)
-    groups = {group["attack"]: group for group in values["group"] if "name" not in group}
-    values["group"] = [groups.get(name, {"attack": name}) for name in wanted]
+    values["group"] = default_groups(wanted)
     values["runs"] = min(values["runs"], limit or values["runs"])
     where = "the default campaign"
     return cached_campaign(values, where, jobs=jobs, scheduler=scheduler, progress=progress)
+
+
+def default_groups(attacks: Iterable[str]) -> list[dict[str, Any]]:
+    """Each attack's group in the default campaign. One that has none keeps its parameters."""
+    groups = read_settings(DEFAULT_CAMPAIGN)["group"]
+    known = {group["attack"]: group for group in groups if "name" not in group}
+    return [known.get(name, {"attack": name}) for name in attacks]
 
 
 def cached_campaign(

@@ -25,7 +25,6 @@ from rplab.experiments.shipping.recipes import RECIPES, Recipe
 from rplab.extract.windows import read_windows
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.sampling import rarity
-from rplab.simulations.plans import read_settings
 
 BASIS = "basis.json"
 PROBE = {
@@ -42,7 +41,7 @@ _RELATIVE, _ABSOLUTE = 0.01, 0.002
 def rebuild(name: str, models: Path = SHIPPED_MODELS, jobs: int | None = None) -> Path:
     """Simulate what the cache lacks of a part's campaign, train it, and put it in its place."""
     recipe = RECIPES[name]
-    runs = cached_campaign(read_settings(recipe.campaign), str(recipe.campaign), jobs=jobs)
+    runs = recipe.runs(jobs)
     with TemporaryDirectory() as scratch:
         trained, built = Path(scratch, "trained"), Path(scratch, "built")
         if recipe.exported:
@@ -60,7 +59,7 @@ def basis_of(recipe: Recipe) -> dict[str, Any]:
     (probe,) = cached_campaign(PROBE, "the probe", jobs=1)
     windows = read_windows(probe, recipe.options.get("features", "rpl"))
     means = windows.features.mean(axis=0, dtype=float).round(6).tolist()
-    values = read_settings(recipe.campaign) | {"description": ""}
+    values = recipe.settings() | {"description": ""}
     return {
         "campaign": digest(json.dumps(values, sort_keys=True)),
         "recipe": repr(

@@ -78,7 +78,7 @@ def _begin_to_leave(memory: Memory, node: Record, here: Record) -> None:
 
 @step
 def _is_detour(memory: Memory, node: Record, here: Record) -> bool:
-    """Whether its parent's rank, or its own, is clearly higher than with the parent that it left."""
+    """Whether its parent's rank, or its own, is clearly higher than with the one that it left."""
     mine, former = memory.nodes[node.parent], memory.nodes[node.better_parent]
     margin = _WORSE * here.least_cost
     if former.detached > node.parent_time or former.highest + margin > node.former_rank:
