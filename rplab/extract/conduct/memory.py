@@ -132,6 +132,7 @@ UNSET = (
 TALLY = record_type(
     excess="f4",
     gap="f4",  # between its deeds: seconds for a rate, and passes for a check
+    pause="f4",  # a rate's longest gap of late, such as between bursts
     passes="f4",  # since the last
     hits="f4",  # its part of the network's
     trials="f4",

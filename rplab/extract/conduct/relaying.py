@@ -132,9 +132,8 @@ def check_relay(memory: Memory, index: int, frame: Record, here: Record) -> None
     slot = -1
     if (frame.target if storing else frame.origin) != frame.src:
         slot = _find(node, key, frame.hop_limit + (not storing))
-        overrun = (
-            node.held >= HELD and here.now - node.held_time[node.held % HELD] < _FORGERY_SECONDS
-        )
+        longest = _FORGERY_SECONDS if network.delay > _QUEUEING else _LONGEST_DELAY
+        overrun = node.held >= HELD and here.now - node.held_time[node.held % HELD] < longest
         if not (hears_part(memory, here) or (overrun and slot < 0)):
             check(memory, index, _INVENTED, here.now, slot < 0 or not node.held_copies[slot])
     if slot >= 0:

@@ -125,7 +125,7 @@ def _leaked(tally: Record, network: Record, deed: int, now: float) -> float:
     silence = now - tally.last
     leak = network.allowed[deed] - tally.allowed + _FIXED[deed] * silence
     excess: float = max(tally.excess - _WEIGHT[deed] * leak, 0.0)
-    return min(excess, _LEFT) if silence > _OVER * (tally.gap + 1) else excess
+    return min(excess, _LEFT) if silence > _OVER * (tally.pause + 1) else excess
 
 
 @step
@@ -139,6 +139,7 @@ def count(memory: Memory, node: int, deed: int, now: float, amount: float = 1.0)
         network.allowed[deed] += amount * _PEERS[deed] / max(network.peer_count - 1, 1)
     since = min(now - tally.last, _LONGEST_GAP) if excess > 0 else 0.0
     tally.gap = max(since, _GAP_MEMORY * tally.gap)
+    tally.pause = max(since, faded(tally.pause, 0.0, since, _LONGEST_GAP))
     tally.excess = min(max(excess + _WEIGHT[deed] * amount, 0.0), _MOST)
     tally.last, tally.allowed = now, network.allowed[deed]
 
