@@ -11,6 +11,11 @@ CLASSIFIED = 1.0
 """A window that the classifier takes for an attack, or in which a table's column is unusual."""
 MISCONDUCT = 3.0
 """One beyond the bounds of conduct. It counts for more, since it sums up many deeds."""
+_SCORES, _SURENESS = (0.9, 0.99), (0.1, 2.0)
+"""Beside bounds of conduct, which catch what it is unsure of, a classifier counts by its score.
+
+Features fade slowly, so one odd event can keep an honest node above 0.5 for a dozen windows.
+"""
 _VICTIM_EXCESS = float(np.log(4))  # An attack may drive its victims to four times the bound.
 
 
@@ -19,6 +24,8 @@ def weights(verdicts: Verdicts) -> NDArray[np.float64]:
     classified = verdicts.malicious & (verdicts.attacks != UNKNOWN)
     if (conduct := verdicts.conduct) is None:
         return np.asarray(CLASSIFIED * classified)
+    if CONDUCT[0] in conduct.names:
+        classified = classified * np.interp(verdicts.scores, _SCORES, _SURENESS)
     weight = np.where(np.isin(conduct.names, CONDUCT), MISCONDUCT, CLASSIFIED)[conduct.feature]
     return np.asarray(CLASSIFIED * classified + weight * (conduct.excess > 0))
 

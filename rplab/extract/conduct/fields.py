@@ -1,6 +1,6 @@
 """What a node writes into its DIOs and packets, set against its parent and the root."""
 
-from rplab.extract.conduct.memory import FIELDS, SLOTS, Memory, deed
+from rplab.extract.conduct.memory import FIELDS, QUEUEING, SLOTS, Memory, deed
 from rplab.extract.conduct.tally import check, count, hears_part
 from rplab.extract.frames import BROADCAST, INFINITE_RANK, Kind
 from rplab.extract.kernels import step
@@ -171,7 +171,8 @@ def check_fields(memory: Memory, index: int, frame: Record, here: Record) -> Non
     node = memory.nodes[index]
     if frame.kind == Kind.DIO:
         _check_shared_fields(memory, index, frame, here)
-        _check_dtsn(memory, index, frame, here.now)
+        if frame.dst == BROADCAST or memory.network[0].delay < QUEUEING:  # else it may be old
+            _check_dtsn(memory, index, frame, here.now)
         if here.claim >= 0 and not node.is_root:
             _check_rank(memory, index, frame, here)
             apart = abs(here.claim - node.data_rank)

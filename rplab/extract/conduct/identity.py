@@ -18,6 +18,7 @@ NEWCOMERS, FORGED = map(deed, ("newcomers", "forged_frames"))
 
 _NEAR = 16  # how far missed frames and queues for several neighbours move a number
 _MISSED = 3  # frames of a known lender that a sniffer may have missed
+_LOSSY_WEIGHT = 0.5  # of a deed, where gaps in a counter are no news
 _LOOKED_AT = 4  # nodes whose counter stands at one number
 _COUNTER_SECONDS = 600.0  # after which a silent node's counter is no longer trusted
 _IN_STEP = 2  # frames that show a node to have a counter of its own
@@ -79,6 +80,9 @@ def _radio_of(memory: Memory, frame: Record, here: Record) -> int:
     own = _ahead(sequence, node.sequence)
     if _is_shown(memory, address):
         return address
+    settling = now - memory.network[0].start < _SETTLING_SECONDS
+    if node.sequence < 0 and frame.dst >= 0 and (settling or frame.kind == Kind.DAO):
+        return NOBODY  # A real node's first number often follows another's by chance.
     for lender in (node.lender + 0, memory.network[0].lender - 1):
         if lender >= 0 and lender != address:
             ahead = _ahead(sequence, memory.nodes[lender].sequence)
@@ -105,14 +109,12 @@ def _take_own(memory: Memory, address: int, sequence: int, now: float) -> None:
     node = memory.nodes[address]
     ahead = _ahead(sequence, node.sequence)
     if node.lent and ahead <= 0:  # it uses the numbers itself, so it hadn't lent them
-        forgive(memory, address, _BORROWED, node.lent)
+        forgive(memory, address, _BORROWED, node.lent + _SURE * (ahead <= 1 - node.lent < 0))
     elif node.lent and ahead == 1:
         count(memory, address, _BORROWED, now)
     if node.strays:  # a second counter was heard, and yet the first goes on
         count(memory, address, _SHARED, now)
         node.impersonated = now
-    if -_NEAR <= ahead <= -_BACKLOG:
-        trouble(node, now)
     node.lost_count = ahead > 1
     node.in_step += ahead == 1
     if ahead > 0 or node.lent:
@@ -146,6 +148,9 @@ def find_sender(memory: Memory, frame: Record, here: Record) -> int:
     if frame.sequence < 0 or frame.kind == Kind.BEACON:  # which have a counter of their own
         return address
     radio = _radio_of(memory, frame, here)
+    behind = node.sequence >= 0 and _ahead(frame.sequence, node.sequence) <= -_BACKLOG
+    if behind and frame.dst >= 0 and radio in (address, NOBODY):
+        trouble(node, now)
     if radio == address:
         _take_own(memory, address, frame.sequence, now)
     elif radio == NOBODY:
@@ -154,7 +159,7 @@ def find_sender(memory: Memory, frame: Record, here: Record) -> int:
         lender = memory.nodes[radio]
         is_far = _is_shown(memory, radio) and abs(_ahead(frame.sequence, node.sequence)) > _NEAR
         if is_far or lender.last_address != address or node.last_radio != radio:
-            count(memory, radio, _BORROWED, now)
+            count(memory, radio, _BORROWED, now, _LOSSY_WEIGHT if here.lossy_sniffer else 1.0)
         _advance(memory, radio, frame.sequence, now)
         lender.last_address, node.last_radio, node.lender = address, radio, radio
         lender.lent, lender.forged_kinds = lender.lent + 1, lender.forged_kinds | _kind(frame)

@@ -10,6 +10,9 @@ DEEDS = len(CONDUCT)
 NOBODY = -1
 """In place of a node, where the radio that sent a frame can't be told."""
 
+QUEUEING = 0.1
+"""A usual delay at relays, in seconds, that shows queues which wait for their slots."""
+
 MOST_PEERS = 256
 HELD = 32  # packets that a node has been handed
 OWN_PACKETS = 4
@@ -70,6 +73,7 @@ NODE = record_type(
     data_gap="f8",
     data_count="i8",
     own_packets=("i8", OWN_PACKETS),
+    has_one_text="?",  # its packets were alike from the first
     first_form="i8",
     hop_limit="i4",  # the highest of its own packets
     # fields

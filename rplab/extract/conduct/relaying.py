@@ -4,7 +4,7 @@ Every routed packet is followed, in either direction. A packet is known by its o
 and a storing-mode DAO, which each hop writes anew, by its target.
 """
 
-from rplab.extract.conduct.memory import CHILDREN, HELD, NOBODY, Memory, deed
+from rplab.extract.conduct.memory import CHILDREN, HELD, NOBODY, QUEUEING, Memory, deed
 from rplab.extract.conduct.tally import check, count, hears_part, trouble
 from rplab.extract.frames import DOWN, INFINITE_RANK, RANK_ERROR, Kind
 from rplab.extract.kernels import step
@@ -20,7 +20,6 @@ _SINGLED_OUT, _INVENTED, _ALTERED, _FLAGS = map(
 _OFFERED, _TAKEN, _FORWARDED, _EXCUSED = range(4)
 _GRACE_SECONDS, _GRACE_DELAYS = 1.0, 6  # a node has their sum to forward a packet
 _LONGEST_DELAY, _DELAY_WEIGHT = 10.0, 0.02
-_QUEUEING = 0.1  # a usual delay that shows queues which wait for their slots
 _TROUBLE_SECONDS = 15.0  # for which a sign of trouble excuses drops
 _FORGERY_SECONDS = 300.0
 _IN_A_ROW = 3  # drops of one neighbour's packets
@@ -132,7 +131,7 @@ def check_relay(memory: Memory, index: int, frame: Record, here: Record) -> None
     slot = -1
     if (frame.target if storing else frame.origin) != frame.src:
         slot = _find(node, key, frame.hop_limit + (not storing))
-        longest = _FORGERY_SECONDS if network.delay > _QUEUEING else _LONGEST_DELAY
+        longest = _FORGERY_SECONDS if network.delay > QUEUEING else _LONGEST_DELAY
         overrun = node.held >= HELD and here.now - node.held_time[node.held % HELD] < longest
         if not (hears_part(memory, here) or (overrun and slot < 0)):
             check(memory, index, _INVENTED, here.now, slot < 0 or not node.held_copies[slot])
@@ -176,10 +175,12 @@ def judge_held(memory: Memory, index: int, frame: Record, here: Record) -> None:
         node.excused = max(node.excused, now + (node.parent >= 0) * _TROUBLE_SECONDS)
     elif node.tries >= _MANY_TRIES:
         _excuse(node, HELD, now - _TROUBLE_SECONDS)
+    elif frame.kind == Kind.DAO and frame.lifetime == 0:  # it has no route for a packet
+        _excuse(node, 1 + here.skipped, since - _GRACE_SECONDS)
     elif here.skipped:
         _excuse(node, here.skipped, since - _GRACE_SECONDS)
     grace = _GRACE_SECONDS + _GRACE_DELAYS * memory.network[0].delay
-    if memory.network[0].delay > _QUEUEING:  # this frame may have waited since the last
+    if memory.network[0].delay > QUEUEING:  # this frame may have waited since the last
         grace += now - since
     while node.judged < node.held:
         slot = node.judged % HELD

@@ -42,7 +42,8 @@ def note_link(memory: Memory, index: int, frame: Record, here: Record) -> None:
         node.tries += 1
         node.attempts += _ATTEMPT_WEIGHT * (frame.dst == node.parent)
     elif frame.dst >= 0:
-        network.answered += _ANSWER_WEIGHT * ((not node.awaits_ack) - network.answered)
+        answered = frame.ack_request and network.acks and not node.awaits_ack
+        network.answered += _ANSWER_WEIGHT * (answered - network.answered)
         if node.awaits_ack and network.acks and node.tried_parent:
             node.upset = here.now
             node.attempts += _ATTEMPT_WEIGHT * _LOST_FRAME

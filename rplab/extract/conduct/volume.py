@@ -139,7 +139,8 @@ def _count_data(memory: Memory, index: int, frame: Record, now: float) -> None:
         for slot in range(min(node.data_count, OWN_PACKETS)):
             repeats |= node.own_packets[slot] == packet
         node.own_packets[node.data_count % OWN_PACKETS] = packet
-        if repeats:
+        node.has_one_text |= repeats and node.data_count < OWN_PACKETS
+        if repeats and not node.has_one_text:
             count(memory, index, _REPEATS, now)
     if frame.hop_limit >= 0:
         form = ((frame.dst_port << 8 | frame.hop_limit) << 1 | (frame.destination < 0)) + 1
@@ -160,8 +161,9 @@ def count_message(memory: Memory, index: int, frame: Record, here: Record) -> No
         return
     if kind == Kind.DIS:
         _count_dis(memory, index, frame, now)
-    elif kind == Kind.DIO and frame.dst >= 0 and memory.nodes[frame.dst].heard:
-        node.owed_dio = _answer(memory, index, _PROBES, now, node.owed_dio)
+    elif kind == Kind.DIO and frame.dst >= 0:
+        if memory.nodes[frame.dst].heard and not node.lost_count:  # else it may be an answer
+            node.owed_dio = _answer(memory, index, _PROBES, now, node.owed_dio)
     elif kind == Kind.DAO and (frame.parent >= 0 or not _is_for_another(frame)):
         _count_dao(memory, index, frame, here)
     elif kind == Kind.DAO_ACK:
