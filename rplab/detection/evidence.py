@@ -3,9 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from rplab.detection.second_opinion import conduct_among
 from rplab.detection.verdicts import Verdicts
 from rplab.extract.classes import UNKNOWN
-from rplab.extract.features import CAUSES, CONDUCT
+from rplab.extract.features import CAUSES
 
 CLASSIFIED = 1.0
 """A window that the classifier takes for an attack, or in which a table's column is unusual."""
@@ -24,10 +25,10 @@ def weights(verdicts: Verdicts) -> NDArray[np.float64]:
     classified = verdicts.malicious & (verdicts.attacks != UNKNOWN)
     if (conduct := verdicts.conduct) is None:
         return np.asarray(CLASSIFIED * classified)
-    if CONDUCT[0] in conduct.names:
-        classified = classified * np.interp(verdicts.scores, _SCORES, _SURENESS)
-    weight = np.where(np.isin(conduct.names, CONDUCT), MISCONDUCT, CLASSIFIED)[conduct.feature]
-    return np.asarray(CLASSIFIED * classified + weight * (conduct.excess > 0))
+    if not conduct_among(conduct.names):
+        return np.asarray(CLASSIFIED * classified + CLASSIFIED * (conduct.excess > 0))
+    sureness = np.interp(verdicts.scores, _SCORES, _SURENESS)
+    return np.asarray(sureness * classified + MISCONDUCT * (conduct.excess > 0))
 
 
 def could_be_victims(verdicts: Verdicts) -> NDArray[np.bool_]:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
-from rplab.detection.second_opinion import SecondOpinion
+from rplab.detection.second_opinion import SecondOpinion, conduct_among
 from rplab.extract.classes import BENIGN, UNKNOWN
 from rplab.extract.features import DISTURBANCES
 from rplab.learn.detectors.base import THRESHOLD, Detector
@@ -52,10 +52,11 @@ def judge(detector: Detector, samples: Samples, opinion: SecondOpinion | None = 
 
 def unusual(opinion: SecondOpinion, samples: Samples) -> tuple[Unusual, Unusual]:
     """What each row's sender did that is unusual, and what was done to it."""
-    own = [name for name in opinion.features if name not in DISTURBANCES]
+    suffered = [name for name in conduct_among(opinion.features) if name in DISTURBANCES]
+    own = [name for name in opinion.features if name not in suffered]
     return (
         Unusual(*opinion.excess(samples, own), opinion.features),
-        Unusual(*opinion.excess(samples, DISTURBANCES), opinion.features),
+        Unusual(*opinion.excess(samples, suffered), opinion.features),
     )
 
 

@@ -11,7 +11,8 @@ from rplab.data.attackers import AttackerRows, attackers_of
 from rplab.data.recordings import Recording
 from rplab.detection.alerts import ENOUGH, Alert, Alerts
 from rplab.detection.chunks import Chunk
-from rplab.detection.verdicts import Verdicts
+from rplab.detection.store import Model
+from rplab.detection.verdicts import Verdicts, judge
 from rplab.experiments.evaluation.groups import in_order
 from rplab.extract.classes import BENIGN
 from rplab.learn.detectors.base import THRESHOLD
@@ -45,8 +46,15 @@ def rates(counts: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
 class ScoredRun:
     """One recording under one model. `scores` and `counts` are by class and by attack."""
 
-    def __init__(self, recording: Recording, score: NDArray[np.float32], window: int) -> None:
+    def __init__(
+        self,
+        recording: Recording,
+        score: NDArray[np.float32],
+        window: int,
+        saved: Model | None = None,
+    ) -> None:
         samples, self.recording, self._window = recording.samples, recording, window
+        self._saved = saved
         self._time, self._node, self._flagged = samples.time, samples.node, score >= THRESHOLD
         rows = {
             name: np.flatnonzero(samples.kind == samples.kinds.index(name))
@@ -85,19 +93,21 @@ class ScoredRun:
         return np.asarray(self._benign + own)
 
     def _alerts(self, score: NDArray[np.float32]) -> list[Alert]:
-        """Those that `detect` raises on a classifier's word alone."""
-        names, samples = self.recording.node_names, self.recording.samples
+        """Those that `detect` raises: with a saved model's second opinion, and else without one."""
+        names, samples, saved = self.recording.node_names, self.recording.samples, self._saved
         suspect = np.bincount(self._node[self._flagged], minlength=len(names)) >= ENOUGH
-        rows = np.flatnonzero(suspect[self._node])
+        rows = np.flatnonzero(suspect[self._node] | (saved is not None))
         if self.recording.is_table:
             rows = rows[np.argsort(self._time[rows], kind="stable")]
         chunk = Chunk(samples.take(rows).in_memory(), self._time[rows], self._node[rows], names)
-        alerts, unnamed = Alerts(self._window), np.full(len(rows), "")
-        alerts.add(
-            "", chunk, Verdicts(score[rows].astype(float), unnamed, self._flagged[rows]), None
-        )
+        verdicts = Verdicts(score[rows].astype(float), np.full(len(rows), ""), self._flagged[rows])
+        if saved is not None:
+            read = chunk.samples.with_features(saved.detector.features)
+            verdicts = judge(saved.detector, read, saved.opinion)
+        alerts = Alerts(self._window)
+        alerts.add("", chunk, verdicts, None)
         alerts.finish(None)
-        return alerts.ended or []
+        return [alert for alert in alerts.ended or () if alert.node or not self.recording.attacks]
 
     def _delays(self, attacker: AttackerRows, alerts: Sequence[Alert], true: set[Alert]) -> Row:
         """To its first flagged window, and to its first alert. Its alerts are added to `true`."""

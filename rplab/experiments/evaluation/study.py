@@ -160,14 +160,16 @@ def _results(
         Trial(variant, settings.changed(seed=seed), fold)
         for variant, seed, fold in product(variants, range(study.seeds), range(folds))
     ]
-    job = partial(run_trial, sides.samples, sides.folds, saved.detector if saved else None)
+    job = partial(run_trial, sides.samples, sides.folds, saved)
     scored, causes = study.attempt(job, work, settings.device, lambda one: one.variant.model)
     failures |= {work[index].variant.name: cause for index, cause in causes.items()}
     refuse_if_all_failed(names, failures)
     variants = [one for one in variants if not failures.keys() & {one.name, one.model}]
     kept = [(work[at], one) for at, one in scored.items() if work[at].variant in variants]
 
-    tables = Tables(sides, attacks, groups, asked["false_alarm_rate"], window_of(asked["features"]))
+    tables = Tables(
+        sides, attacks, groups, asked["false_alarm_rate"], window_of(asked["features"]), saved
+    )
     splits = _write_predictions(folder, tables, kept)
     summary = {
         "asked": asked,

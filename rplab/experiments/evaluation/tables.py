@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rplab.detection.store import Model
 from rplab.experiments.evaluation.groups import UNSET
 from rplab.experiments.evaluation.measures import (
     ALL,
@@ -33,6 +34,7 @@ class Tables:
     """The group of each tested recording, if there are groups."""
     false_alarm_rate: float
     window: int
+    saved: Model | None = None
     _rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
 
     def add(
@@ -43,7 +45,10 @@ class Tables:
         def note(table: str, rows: Sequence[Row]) -> None:
             self._rows[table] += [{"model": model, "seed": seed, **row} for row in rows]
 
-        runs = [ScoredRun(one, score[one.samples.rows], self.window) for one in self.sides.tested]
+        runs = [
+            ScoredRun(one, score[one.samples.rows], self.window, self.saved)
+            for one in self.sides.tested
+        ]
         costs = pd.DataFrame([fold.costs for fold in folds]).mean().to_dict()
         found = results_of(runs, self.groups, self.attacks, self.false_alarm_rate)
         for row, ranking in found:

@@ -10,7 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
+from rplab.detection.second_opinion import SecondOpinion
+from rplab.detection.store import Model
+from rplab.detection.verdicts import unusual, with_opinion
 from rplab.errors import RplabError
+from rplab.extract.classes import UNKNOWN
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import THRESHOLD, Detector, DetectorSettings
 from rplab.learn.importance import importances
@@ -53,18 +57,18 @@ class Scored:
 
 
 def run_trial(
-    samples: Samples, folds: Sequence[NDArray[np.int8]], saved: Detector | None, trial: Trial
+    samples: Samples, folds: Sequence[NDArray[np.int8]], saved: Model | None, trial: Trial
 ) -> Scored:
-    """A `saved` detector only scores."""
+    """A `saved` model only scores, with its second opinion."""
     variant, seed = trial.variant, trial.settings.seed
     samples = samples.with_features([n for n in samples.features if n not in variant.dropped])
     is_tested = folds[seed] == trial.fold
-    detector = saved or DETECTORS[variant.model](trial.settings)
+    detector = saved.detector if saved else DETECTORS[variant.model](trial.settings)
     started, seconds = time.perf_counter(), math.nan
     if saved is None:
         detector.fit(samples.take(~is_tested))
         seconds = time.perf_counter() - started
-    scored = _score(detector, tested := samples.take(is_tested))
+    scored = _score(detector, tested := samples.take(is_tested), saved.opinion if saved else None)
     scored.costs |= {"train_seconds": seconds, "bytes": math.nan}
     with suppress(RplabError):  # A user's detector needn't be one that can be saved.
         scored.costs["bytes"] = sum(array.nbytes for array in detector.export().values())
@@ -73,7 +77,7 @@ def run_trial(
     return scored
 
 
-def _score(detector: Detector, tested: Samples) -> Scored:
+def _score(detector: Detector, tested: Samples, opinion: SecondOpinion | None) -> Scored:
     if detector.history_length > 1:
         tested.check_order()
     score, seconds = np.empty(len(tested), np.float32), 0.0
@@ -87,6 +91,11 @@ def _score(detector: Detector, tested: Samples) -> Scored:
         flagged = score[index] >= THRESHOLD
         probabilities[flagged, 0] = 0  # Rounding may have lifted a score to the threshold.
         names = detector.names(probabilities[flagged])
+        if opinion is not None:
+            names_of_all = np.full(len(part), UNKNOWN, object)
+            names_of_all[flagged] = names
+            score[index] = with_opinion(score[index].astype(float), unusual(opinion, part)[0])
+            names = names_of_all[flagged := score[index] >= THRESHOLD]
         for name in set(names.tolist()):
             counts = np.bincount(part.kind[flagged][names == name], minlength=len(part.kinds))
             for kind, count in zip(part.kinds, counts.tolist(), strict=True):

@@ -149,7 +149,7 @@ def find_sender(memory: Memory, frame: Record, here: Record) -> int:
         return address
     radio = _radio_of(memory, frame, here)
     behind = node.sequence >= 0 and _ahead(frame.sequence, node.sequence) <= -_BACKLOG
-    if behind and frame.dst >= 0 and radio in (address, NOBODY):
+    if behind and frame.dst >= 0 and (radio == address or radio < 0):
         trouble(node, now)
     if radio == address:
         _take_own(memory, address, frame.sequence, now)
