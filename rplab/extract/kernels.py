@@ -33,8 +33,10 @@ _FunctionCache: Any = caching.FunctionCache
 
 # Without Numba's reference counting (`_nrt`), a slice costs no more than a pointer and a length.
 _OPTIONS: dict[str, Any] = {"boundscheck": True, "_nrt": False, "no_cfunc_wrapper": True}
+_WAIT = "Compiling the capture reader. This takes about half a minute, once."
 _DECODER = "rplab.extract.captures"
 _FEATURES_COMPILER = (sys.executable, "-P", "-m", "rplab.extract.features.compiling")
+_HALVES = ("conduct", "rpl,-conduct")
 
 _compilers: list[subprocess.Popen[bytes]] = []
 
@@ -103,8 +105,8 @@ class _LeanCache(_FunctionCache):
         except Exception:  # A damaged index can raise anything, and would again as we save.
             with suppress(OSError):
                 self.flush()
-        _log_compiling()
         if self._decodes and not _compilers:
+            logging.getLogger("rplab").info(_WAIT)
             _compile_features_meanwhile()
         return None
 
@@ -114,15 +116,9 @@ class _LeanCache(_FunctionCache):
 
 
 def _compile_features_meanwhile() -> None:
-    """The compiler uses one core, and the features take it as long as the decoder does."""
-    nothing = subprocess.DEVNULL
-    _compilers.append(
-        subprocess.Popen(_FEATURES_COMPILER, stdin=nothing, stdout=nothing, stderr=nothing)
-    )
-    atexit.register(_compilers[-1].wait)
-    atexit.register(_compilers[-1].kill)
-
-
-@cache
-def _log_compiling() -> None:
-    logging.getLogger("rplab").info("Compiling the capture reader. This takes about 20 s, once.")
+    """The compiler uses one core, and each half of the features takes as long as the decoder."""
+    silent: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    for features in _HALVES:
+        _compilers.append(compiler := subprocess.Popen([*_FEATURES_COMPILER, features], **silent))
+        atexit.register(compiler.wait)
+        atexit.register(compiler.kill)

@@ -1,4 +1,6 @@
-"""A program that compiles the features' kernels, while its parent compiles the decoder's."""
+"""A program that compiles the named features' kernels, while its parent compiles the decoder's."""
+
+import sys
 
 import numpy as np
 
@@ -7,4 +9,4 @@ from rplab.extract.windows import windows_from_frames
 
 if __name__ == "__main__":
     frames = Frames(blank_records(1), np.zeros(0, np.uint8))
-    list(windows_from_frames(FrameStream("", chunks=iter([frames]))))
+    list(windows_from_frames(FrameStream("", chunks=iter([frames])), sys.argv[1]))

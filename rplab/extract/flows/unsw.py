@@ -9,12 +9,14 @@ from rplab.extract.flows.schema import PROTOCOL_NUMBERS
 from rplab.extract.tables.cells import distinct
 
 _MILLISECONDS = 1e3
+_LATEST = 1e11  # seconds: the year 5138, and as milliseconds 1973
+_WITHOUT_NUMBER = ("", "arp", "any", "unas")
 
 
 def convert(columns: Columns) -> dict[str, Any]:
     """Map the raw rows, or the training set, which has no addresses, ports or times."""
     return {
-        "time": columns.numbers("stime"),
+        "time": _start_times(columns),
         "src": columns.text("srcip"),
         "src_port": columns.codes("sport", limit=65535),
         "dst": columns.text("dstip"),
@@ -52,4 +54,13 @@ def convert_netflow(columns: Columns) -> dict[str, Any]:
 def _protocol_numbers(columns: Columns) -> Numbers:
     codes, names = distinct(columns.text("proto"))
     numbers = np.array([PROTOCOL_NUMBERS.get(name.lower(), np.nan) for name in names], dtype=float)
+    unknown = np.isnan(numbers) & ~np.isin([name.lower() for name in names], _WITHOUT_NUMBER)
+    columns.count("unknown protocols made missing", unknown[codes])
     return np.asarray(numbers[codes])
+
+
+def _start_times(columns: Columns) -> Numbers:
+    times = columns.numbers("stime")
+    if (too_late := times > _LATEST).any():
+        raise columns.refusal("stime", int(too_late.argmax()), "which is not seconds since 1970.")
+    return times

@@ -279,6 +279,11 @@ def test_unsw_ports_blanks_protocols_and_categories(read):
     assert table["service"].tolist() == ["-"] * 3
 
 
+def test_an_unknown_protocol_is_counted(read):
+    flows = read(text(RAW_UNSW_COLUMNS, UNSW, {"proto": "udp."}, {"proto": "ARP"}, {}))
+    assert flows.files[0].repairs == {"unknown protocols made missing": 1}
+
+
 def test_protocol_numbers_are_ianas():
     expected = {"udp": 17, "ipv6": 41, "gre": 47, "pim": 103, "vrrp": 112, "sctp": 132}
     assert {name: PROTOCOL_NUMBERS[name] for name in expected} == expected
@@ -311,6 +316,7 @@ def test_packing_and_resaving_change_nothing(tmp_path):
         ),
         (text(CIC85, CIC, {}, {"Flow Duration": "long"}), "row 2: 'Flow Duration' holds 'long'"),
         (text(CIC85, CIC, {"Timestamp": "12:06.8"}), "not a date"),
+        (text(RAW_UNSW_COLUMNS, UNSW, {"Stime": 1499453760000}), "not seconds since 1970"),
         (text(RAW_UNSW_COLUMNS, UNSW, {"Label": 7}), "neither 0 nor 1"),
         (text(CIC85, CIC, {}, {})[:-30], "cells where the header has 85"),
         (text(CIC85[:9], CIC), "no column for totallengthoffwdpackets"),
