@@ -13,7 +13,7 @@ From then on, each frame excuses one copy at that lag. The few copies before tha
 only a late sniffer heard gets its time on the earliest clock: see `lateness`.
 """
 
-from rplab.extract.captures.lateness import heard_by
+from rplab.extract.captures.lateness import heard_by, is_held
 from rplab.extract.captures.nodes import BROADCAST_REPEAT_SECONDS, MIX, UNICAST_REPEAT_SECONDS
 from rplab.extract.captures.octets import wide
 from rplab.extract.captures.state import GUESSES, HISTORY_BITS, LAGS
@@ -90,9 +90,8 @@ def _rewind(state: Record, sniffer: int) -> bool:
     """Note how late the frame is. Return whether its place is among frames that are still held."""
     if not sniffer:
         return True
-    merge = state.merge
-    state.late = merge.lags[sniffer - 1]
-    return bool(merge.elapsed - state.late >= merge.believed[sniffer - 1])
+    state.late = state.merge.lags[sniffer - 1]
+    return is_held(state.merge, sniffer, 0.0)
 
 
 @step

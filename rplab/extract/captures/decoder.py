@@ -1,13 +1,12 @@
 """The decoder's loop: packets in, frame records out, through all the layers."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rplab.errors import RplabError
 from rplab.extract.captures import fcs, links
 from rplab.extract.captures.copies import is_copy
 from rplab.extract.captures.ipv6 import read_ipv6
-from rplab.extract.captures.lateness import Rewinder
+from rplab.extract.captures.lateness import PLACE, Rewinder
 from rplab.extract.captures.lowpan import read_lowpan
 from rplab.extract.captures.nodes import has_room, is_retry, publish_names
 from rplab.extract.captures.octets import wide
@@ -43,7 +42,7 @@ class Decoder:
 
     def decode(self, data: Bytes, packets: Records) -> Frames:
         """Decode `packets` (of dtype `containers.PACKET`), whose bytes lie in `data`."""
-        records, places = np.empty(len(packets), FRAME), np.empty(len(packets))
+        records, places = np.empty(len(packets), FRAME), np.empty(len(packets), PLACE)
         if len(packets) and not self._started:
             self._started = True
             preview = packets[packets["offset"] + packets["size"] + 8 <= PREVIEW_BYTES]
@@ -57,7 +56,9 @@ class Decoder:
             )
         self._copies += len(packets) - count
         publish_names(self._states[0], self._stream)
-        return self._rewinder.add(records[:count], data, places[:count], self._states[0]["merge"])
+        merge = self._states[0]["merge"]
+        places = np.concatenate([places[:count], places[len(places) - merge["corrections"] :]])
+        return self._rewinder.add(records[:count], data, places, merge)
 
     def rest(self) -> Frames:
         """Return the frames that are still held back when the capture ends."""
@@ -92,12 +93,12 @@ def _decode(
     data: Bytes,
     packets: Records,
     records: Records,
-    places: NDArray[np.float64],
+    places: Records,
     blank: Records,
 ) -> int:
     """Fill a record for each packet that is no copy. Return how many, or -1 if a table ran full."""
     state: Record = states[0]
-    count = 0
+    count = state.merge.corrections = 0
     for index in range(len(packets)):
         if not has_room(state):
             return -1
@@ -107,16 +108,24 @@ def _decode(
         state.time = record.time = packet.time
         state.interface = packet.interface % INTERFACES
         state.ethernet = state.relayed = state.copy = False
-        state.src_key = state.dst_key = state.pan = state.late = 0
+        state.src_key = state.dst_key = state.pan = state.late = state.corrected = 0
         record.length, record.offset, record.size = packet.length, packet.offset, packet.size
         reason = _read_packet(state, record, data, wide(packet.link_type))
         if reason != Reason.NONE:
             record.kind = Kind.UNDECODED
             record.reason = reason
-        record.time -= state.late
-        places[count] = state.merge.elapsed - state.late
-        state.merge.rewound += state.late > 0 and not state.copy
-        count += not state.copy
+        merge = state.merge
+        if not state.copy:
+            record.time -= state.late
+            places[count].number, places[count].time = merge.kept, merge.elapsed - state.late
+            merge.kept += 1
+            merge.rewound += state.late > 0
+            count += 1
+        elif state.corrected:  # each copy leaves room for one, from the end
+            merge.corrections += 1
+            place = places[len(packets) - merge.corrections]
+            place.number, place.time = state.corrected, state.late
+            merge.rewound += 1
     return count
 
 

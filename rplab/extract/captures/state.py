@@ -76,7 +76,7 @@ _GUESS = record_type(  # at a lag
     steady="i4",  # 1 + a sender of which every frame has for a while, with its ACK
     steady_pair="?",  # there are two such
 )
-_SENT = record_type(time="f8", src="i4", dst="i4", sniffer="i8")
+_SENT = record_type(time="f8", src="i4", dst="i4", sniffer="i8", number="i8")
 _MERGE = record_type(
     time="f8",
     count="i8",  # places in the history count from 1
@@ -88,7 +88,9 @@ _MERGE = record_type(
     elapsed="f8",  # steady time, which never falls
     believed=("f8", LAGS),  # when each lag was, in steady time
     sent=(_SENT, 256),  # the last unicast frame of each sequence number
+    kept="i8",  # frames
     rewound="i8",
+    corrections="i8",  # in the present chunk
     guess="i8",  # the one that last gained
     guesses=(_GUESS, GUESSES),
     slots=("i8", 1 << HISTORY_BITS),
@@ -102,6 +104,7 @@ STATE = record_type(
     relayed="?",  # by a mesh or a compressed tunnel, which leave the hop limit as it is
     copy="?",  # another sniffer's record of it has come before
     late="f8",  # the lag of the only sniffer that heard it
+    corrected="i8",  # or, for a copy, the number of an earlier frame that it shows to be so late
     pan="i4",  # 0 for the first PAN of the capture, and 1 + its identifier for any other
     src_key="i8",  # the interface identifiers that compressed addresses stand for
     dst_key="i8",

@@ -12,6 +12,7 @@ from rplab.errors import RplabError
 from rplab.experiments.inspection import inspect
 from rplab.experiments.simulation import simulate
 from rplab.extract.captures.sources import open_frames
+from rplab.extract.frames import Kind
 from rplab.extract.windows import read_windows
 from tests import packets as p
 from tests.packets import meaning, pcap, read
@@ -110,6 +111,34 @@ def test_a_frame_that_only_the_late_sniffer_heard_gets_its_true_time(tmp_path, b
         found["time"][(found["src"] == 1) & (found["time"] > 60)] for found in (records, expected)
     ]
     assert missed.any() and times[0] == pytest.approx(times[1], abs=1e-4)
+
+
+def test_a_late_frame_is_known_by_the_copy_of_its_ack(tmp_path, benign):
+    """Each node's silence outlasts the lag, so its later frames tell nothing."""
+    expected = decoded(tmp_path, benign)[1]
+    answered = np.append(expected["kind"][1:] == Kind.ACK, False)
+    missed = answered & (expected["kind"] == Kind.UDP) & (expected["time"] > 60)
+    missed &= np.arange(len(benign)) % 5 == 0
+    early = [frame for frame, lost in zip(benign, missed, strict=True) if not lost]
+    both = merged((0, early), (0.4, benign))
+    records = decoded(tmp_path, both)[1]
+    errors = np.abs(expected["time"][missed, None] - records["time"]).min(axis=1)
+    assert missed.sum() > 20 and np.mean(errors < 1e-4) > 0.9
+    assert meaning(decoded(tmp_path, both, chunk_bytes=997)[1]) == meaning(records)
+
+
+def test_a_first_attempt_that_only_the_late_sniffer_heard_is_no_retry(tmp_path, benign):
+    expected = decoded(tmp_path, benign)[1]
+    missed = (expected["retry"] == 0) & (expected["kind"] == Kind.UDP) & (expected["time"] > 60)
+    retried = {*expected[expected["retry"] == 1][["src", "sequence", "packet"]].tolist()}
+    missed &= [frame in retried for frame in expected[["src", "sequence", "packet"]].tolist()]
+    early = [frame for frame, lost in zip(benign, missed, strict=True) if not lost]
+    records = decoded(tmp_path, merged((0, early), (2, benign)))[1]
+    first = [
+        found["time"][(found["retry"] == 0) & (found["src"] >= 0)] for found in (records, expected)
+    ]
+    # An attempt within the lag's jitter of the next may pass for its copy.
+    assert missed.sum() > 20 and first[0] == pytest.approx(first[1], abs=0.011)
 
 
 @pytest.fixture(scope="module")
