@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rplab.errors import counted, listed
+from rplab.experiments.benchmark import ranking
 from rplab.experiments.benchmark.methods import CLOCK, JOINT, WARM_START, Method
 from rplab.experiments.benchmark.saved import Saved, span
 from rplab.learn.detectors import CONTROL
@@ -21,7 +22,7 @@ def findings(saved: Saved) -> Iterator[str]:
 
 def _gap(saved: Saved, first: str, second: str) -> str:
     gap = saved.estimates[first] - saved.estimates[second]
-    interval = span(gap.mean, gap.margin, "+z.3f")
+    interval = span(gap.mean, gap.margin, least=-1)
     verdict = "real" if saved.is_real(first, second) else "not clear"
     if verdict != "real" and abs(gap.mean) > gap.margin:
         verdict += " among so many pairs"
@@ -44,9 +45,10 @@ def _learners(saved: Saved) -> Iterator[str]:
     yield text
     if len(learners) > 1:
         tied = [one for one in learners.index[1:] if not saved.is_real(name, one)]
+        groups = ranking.groups({one: saved.estimates[one] for one in learners.index}, saved.pairs)
         yield (
-            f"The {len(learners)} continual methods fall into "
-            f"{counted(learners.group.nunique(), 'group')}. "
+            f"Ranked by themselves, the {len(learners)} continual methods fall into "
+            f"{counted(max(groups.values()), 'group')}. "
             + (f"Not clearly below the best: {listed(tied, 6)}." if tied else "The best is alone.")
         )
 

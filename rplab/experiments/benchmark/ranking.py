@@ -43,7 +43,7 @@ class Estimate:
 
     @property
     def margin(self) -> float:
-        """Half the width of the 95% interval. NaN with one order and one test run to a task."""
+        """Half the width of the 95% interval. NaN if there is nothing to resample."""
         error, freedom = self._error
         return float(error * stdtrit(freedom, 1 - LEVEL / 2))
 
@@ -72,30 +72,33 @@ def estimates(runs: pd.DataFrame) -> dict[str, Estimate]:
     cells = ["tp", "fp", "attack_rows"]
     tested = runs.groupby(["task", "run"]).attack_rows.max().reset_index()
     weights, freedom = _resamples(tested.groupby(["task", tested.attack_rows > 0]).ngroup())
-    weights = np.vstack([np.ones(len(tested)), weights])
     tasks = tested.task[tested.task != ALL_TASKS].unique()
+    # A task's only attacked run can't be resampled, so such tasks are, among each other.
+    is_lone = tested.task[tested.attack_rows > 0].value_counts()[tasks].to_numpy() == 1
+    task_weights, more = _resamples(pd.Series(np.where(is_lone, -1, np.arange(len(tasks)))))
     members = [np.flatnonzero(tested.task.isin([task, ALL_TASKS])) for task in tasks]
     found = {}
     for method, own in runs.groupby("method", sort=False):
         counts = own.groupby(["task", "run", "order"])[cells].sum().to_numpy(float)
         counts = counts.reshape(len(tested), -1, len(cells))
         sums = (np.tensordot(weights[:, rows], counts[rows], 1) for rows in members)
-        final = np.mean([f1_of(*np.moveaxis(one, -1, 0)) for one in sums], axis=0)
-        found[str(method)] = Estimate(final[0], final[1:].mean(axis=1), freedom)
+        f1 = np.array([f1_of(*np.moveaxis(one, -1, 0)) for one in sums])
+        final = np.einsum("tro,rt->ro", f1, task_weights) / len(tasks)
+        found[str(method)] = Estimate(final[0], final[1:].mean(axis=1), freedom + more)
     return dict(sorted(found.items(), key=lambda pair: -pair[1].mean))
 
 
 def _resamples(strata: pd.Series) -> tuple[NDArray[np.float64], int]:
-    """Each run's weight in each resample, and the degrees of freedom.
+    """Each run's weight, first as it is and then in each resample; and the degrees of freedom.
 
     n − 1 of a stratum's n runs are drawn (Rao and Wu, 1988). With n, four runs would give only
     three quarters of the variance.
     """
-    rng, weights = np.random.default_rng(0), np.ones((RESAMPLES, len(strata)))
+    rng, weights = np.random.default_rng(0), np.ones((1 + RESAMPLES, len(strata)))
     for stratum, n in strata.value_counts().sort_index().items():
         if n > 1:
             drawn = rng.multinomial(n - 1, np.full(n, 1 / n), RESAMPLES)
-            weights[:, (strata == stratum).to_numpy()] = drawn * n / (n - 1)
+            weights[1:, (strata == stratum).to_numpy()] = drawn * n / (n - 1)
     return weights, len(strata) - strata.nunique()
 
 

@@ -88,7 +88,8 @@ def _differences(saved: Saved) -> Table:
     pairs = pairs[[pair in wanted for pair in zip(pairs.method, pairs.against, strict=True)]]
     pairs = pairs.sort_values("against", key=lambda own: own.map(names.index), kind="stable")
     shown = {"Method": pairs.method, "Against": pairs.against, "Difference": pairs.difference}
-    table = pd.DataFrame(shown | {"95% interval": list(map(span, pairs.difference, pairs.margin))})
+    spans = list(map(partial(span, least=-1), pairs.difference, pairs.margin))
+    table = pd.DataFrame(shown | {"95% interval": spans})
     table = table.assign(p=pairs.p, Verdict=np.where(pairs.real, "real", "not clear"))
     caption = (
         "The paired differences in final F1 between neighbours, and those that decide the groups. "

@@ -44,6 +44,8 @@ class Saved:
         return bool(self.pairs.real[both].any())
 
 
-def span(mean: float, margin: float, form: str = "z.3f") -> str:
-    """An interval, such as `0.512 to 0.560`."""
-    return "none" if math.isnan(margin) else f"{mean - margin:{form}} to {mean + margin:{form}}"
+def span(mean: float, margin: float, least: int = 0) -> str:
+    """The interval of an F1, such as `0.512 to 0.560`, or with a `least` of -1 of a difference."""
+    form = "+z.3f" if least else "z.3f"
+    low, high = max(mean - margin, least), min(mean + margin, 1)
+    return "none" if math.isnan(margin) else f"{low:{form}} to {high:{form}}"

@@ -122,7 +122,7 @@ def benchmark(
         "detector": settings.changed(device="auto").model_dump(),
     }
     folder = study.folder(out, request)
-    journal = Journal(study, device, json.dumps(request))
+    journal = Journal(study, device, json.dumps([tasks.checksum, request["detector"], window]))
     codes = {} if force else saving.saved_methods(folder, request)
     saved = folder if codes else None
     with study.running(folder, request, force) as staged:

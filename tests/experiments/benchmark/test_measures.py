@@ -75,6 +75,8 @@ def test_with_one_order_the_interval_is_that_of_the_runs():
     assert found.margin == pytest.approx(metrics.interval(2 * tp / (tp + 1000)), rel=0.05)
     (lone,) = ranking.estimates(runs_table({"a": tp[None, None, :1]})).values()
     assert math.isnan(lone.margin)
+    (one_each,) = ranking.estimates(runs_table({"a": tp[None, :, None]})).values()
+    assert one_each.margin == pytest.approx(found.margin, rel=0.05)
 
 
 def test_groups_part_real_differences_and_not_luck_with_runs():

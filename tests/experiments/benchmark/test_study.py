@@ -69,6 +69,7 @@ def test_a_stream_whose_scores_are_known(tasks, tmp_path, undrawn):
     groups = report.tables["ranking"].set_index("Method").Group
     assert groups["<b>own joint"] == groups["<b>own replay 60"] < groups["<b>own warm-start"]
     assert "&lt;b&gt;own replay 60, with a final F1 of 1.000" in report._repr_html_()
+    assert "3 continual methods fall into 2 groups" in report.findings[1]
     report.sections[0].blocks[-1].draw(figure := Figure())
     assert figure.axes[0].lines[0].get_xydata().ravel() == pytest.approx([0, 1 / 3, 60, 1])
 
