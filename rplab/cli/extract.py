@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rplab.cli.common import Features, Force, OutFile, Window, call, print_notes, say
+from rplab.cli.common import Features, Force, Window, call, print_notes, say
 from rplab.cli.options import argument, command, flag, option
 from rplab.errors import RplabError, counted
 
@@ -12,7 +12,7 @@ from rplab.errors import RplabError, counted
     paths=argument(
         list[Path], "Captures, Wireshark CSV exports, runs, folders, or - for standard input."
     ),
-    out=OutFile,
+    out=option(Path | None, "FILE", "A .csv or .parquet file to write. --save-labels needs none."),
     frames=flag("--frames", "One row for each frame, not for each window."),
     features=Features,
     window=Window,
@@ -34,6 +34,13 @@ def extract(paths: list[Path], attacker: list[str] | None, benign: bool, **optio
         raise RplabError("A capture with an attacker isn't benign. Give --attacker or --benign.")
     if options["keep_labels"] and not (benign or attacker):
         raise RplabError("There are no labels to save. Give --attacker or --benign.")
+    if options["out"] is None:
+        if not options["keep_labels"]:
+            raise RplabError("Name the table to write, as in --out windows.csv.")
+        from rplab.extract.labels import save_labels
+
+        say(f"Wrote {save_labels(paths, attacker or [], options['force'])}.")
+        return
     from rplab.experiments import extraction
 
     result = call(

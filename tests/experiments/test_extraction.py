@@ -1,5 +1,7 @@
 """`rplab extract`, through the command line."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -60,6 +62,14 @@ def test_labelling_and_a_folder_of_labelled_captures(cli, capture, tmp_path):
     both = read_feature_table(tmp_path / "all.parquet")
     assert both.runs.tolist() == ["calm.pcap"] * 6 + ["mine.pcap"] * 60
     assert (both.attacks, both.samples.features) == (("hf",), feature_names("rpl"))
+
+
+def test_the_advice_for_a_capture_without_labels_works_as_it_is_written(cli, capture):
+    advice = re.search(r"'rplab (.*)'", cli("train", capture, "--out", "model").err)[1].split()
+    filled = {"CAPTURE": capture, "NODE:ATTACK": "3:hf"}
+    assert "--out" in cli("extract", capture).err
+    assert cli(*(filled.get(word, word) for word in advice)).code == 0
+    assert "Malicious: 20." in cli("extract", capture, "--out", "w.csv").out
 
 
 def test_faults_are_shown(cli, capture):
