@@ -18,7 +18,9 @@ from rplab.learn.detectors import DETECTORS
     seeds=common.seeds(3),
     strategy=common.Strategy,
     memory=common.Memory,
-    features=option(str, "A,B", "rpl, counts, groups or columns. -NAME drops one.", "rpl,-conduct"),
+    features=option(
+        str, "A,B", "rpl, neutral, counts, groups or columns. -NAME drops one.", "rpl,-conduct"
+    ),
     window=common.Window,
     keep=common.Keep,
     drop=common.Drop,

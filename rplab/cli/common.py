@@ -25,7 +25,7 @@ Strategy = option(
     str | None, "NAME", "How to update, such as replay+ewc. [default: the model's own]"
 )
 Memory = option(int, "N", "The most old rows that a model may keep.", 5000, min=0)
-Features = option(str, "A,B", "rpl, counts, groups or columns. -NAME drops one.", "rpl")
+Features = option(str, "A,B", "rpl, neutral, counts, groups or columns. -NAME drops one.", "rpl")
 Window = option(int, "SECONDS", "The length of a window.", 1, min=1)
 History = option(
     int | None,

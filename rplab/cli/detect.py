@@ -15,7 +15,7 @@ _ALERTS_SHOWN = 50
     paths=argument(
         list[Path],
         "Captures, Wireshark exports, runs, tables, folders, or - for standard input. Before them, "
-        "a model folder of train or transfer-eval. [default: the shipped model]",
+        "a model folder of train or transfer-eval, or else the shipped model is used.",
         "[MODEL] PATH...",
     ),
     out=option(Path | None, "FILE", "Write each window's verdict: .csv or .parquet."),

@@ -11,7 +11,7 @@ from rplab.cli.options import argument, command, option
     paths=argument(
         list[Path],
         "Captures, runs, feature tables and folders, which need no labels. Before them, a model "
-        "folder of train. [default: the shipped model]",
+        "folder of train, or else the shipped model is used.",
         "[MODEL] PATH...",
     ),
     out=OutFile,

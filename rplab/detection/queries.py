@@ -65,8 +65,8 @@ def load_queries(model: Path, key: str, labels: Path) -> QueryRound:
     file = shipped if shipped.is_file() and not file.is_file() else file
     if not file.is_file():
         raise RplabError(
-            f"{labels} wasn't written for this model: there is no {file}. "
-            "Update the model that 'rplab discover' was given."
+            f"{labels} wasn't written for this model, or the windows behind it have been deleted. "
+            "Name the model that 'rplab discover' was given, or run that command again as before."
         )
     if _key(content := file.read_bytes()) != key:
         raise RplabError(f"{file} is damaged. Running 'rplab discover' as before writes it again.")
