@@ -11,6 +11,7 @@ alone, such as noise, is one alert that names no node.
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -25,6 +26,7 @@ from rplab.detection.second_opinion import reason_for
 from rplab.detection.verdicts import Unusual, Verdicts
 from rplab.extract.captures.addresses import cooja_number
 from rplab.extract.classes import UNKNOWN
+from rplab.extract.features import LEAST_SENDERS
 
 ENOUGH = 6.0
 DOUBT = 0.5
@@ -104,6 +106,7 @@ class Alerts:
         self._window = window
         self._spells: dict[str | None, _Spell] = {}
         self._blamed: dict[str | None, float] = {}
+        self._first_senders: set[str] = set()
         self._count = 0
         self._run = ""
         self._ended: list[Alert] | None = None
@@ -124,7 +127,10 @@ class Alerts:
             return events
         self._ended = self._ended or []
         sender = chunk.node if chunk.sender is None else chunk.sender
-        weight, excusable = weights(verdicts), could_be_victims(verdicts)
+        weight, excusable = (
+            weights(verdicts, self._has_peers(sender, names)),
+            could_be_victims(verdicts),
+        )
         disturbance = verdicts.disturbance
         disturbed = np.zeros(len(sender), bool) if disturbance is None else disturbance.excess > 0
         watched = np.array([name in self._spells for name in names])
@@ -159,7 +165,16 @@ class Alerts:
         """End the alerts that are still open."""
         events = self._end(list(self._spells), reference)
         self._blamed.clear()
+        self._first_senders.clear()
         return events
+
+    def _has_peers(self, sender: NDArray[np.int32], names: Sequence[str]) -> NDArray[np.bool_]:
+        """For each row, whether `LEAST_SENDERS` have been heard by then."""
+        alone = 0
+        while alone < len(sender) and len(self._first_senders) < LEAST_SENDERS:
+            self._first_senders.add(names[sender[alone]])
+            alone += len(self._first_senders) < LEAST_SENDERS
+        return np.arange(len(sender)) >= alone
 
     def _is_explained(self, name: str | None, second: float) -> bool:
         """Whether another was blamed first, and was still at it a short while ago."""

@@ -20,14 +20,14 @@ Features fade slowly, so one odd event can keep an honest node above 0.5 for a d
 _VICTIM_EXCESS = float(np.log(4))  # An attack may drive its victims to four times the bound.
 
 
-def weights(verdicts: Verdicts) -> NDArray[np.float64]:
-    """The evidence in each window against its sender."""
+def weights(verdicts: Verdicts, has_peers: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """The evidence in each window against its sender. Without peers, no classifier is sure."""
     classified = verdicts.malicious & (verdicts.attacks != UNKNOWN)
     if (conduct := verdicts.conduct) is None:
         return np.asarray(CLASSIFIED * classified)
     if not conduct_among(conduct.names):
         return np.asarray(CLASSIFIED * classified + CLASSIFIED * (conduct.excess > 0))
-    sureness = np.interp(verdicts.scores, _SCORES, _SURENESS)
+    sureness = np.interp(verdicts.scores * has_peers, _SCORES, _SURENESS)
     return np.asarray(sureness * classified + MISCONDUCT * (conduct.excess > 0))
 
 

@@ -73,6 +73,7 @@ NODE = record_type(
     data_gap="f8",
     data_count="i8",
     own_packets=("i8", OWN_PACKETS),
+    repeated="i8",
     has_one_text="?",  # its packets were alike from the first
     first_form="i8",
     hop_limit="i4",  # the highest of its own packets

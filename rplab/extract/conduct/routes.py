@@ -16,6 +16,7 @@ _ATTEMPT_WEIGHT, _POOR_LINK = 0.1, 2.0
 _LOST_FRAME = 12  # attempts that Contiki-NG adds for one
 _ANSWER_WEIGHT = 0.02
 _WORSE = 0.5  # of a link's least cost, by which a parent is clearly the worse
+_LONGER = 1.1  # least costs, by which a route is
 _LAG = 3.0  # claims that may have been made before a new parent showed
 
 
@@ -84,7 +85,10 @@ def _is_detour(memory: Memory, node: Record, here: Record) -> bool:
     margin = _WORSE * here.least_cost
     if former.detached > node.parent_time or former.highest + margin > node.former_rank:
         return False
-    return bool(mine.lowest > former.highest + margin or here.claim > node.former_rank + margin)
+    return bool(
+        mine.lowest > former.highest + margin
+        or here.claim > node.former_rank + _LONGER * here.least_cost
+    )
 
 
 @step

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.extract.conduct.memory import DEEDS, MOST_PEERS, Memory
-from rplab.extract.features import CONDUCT
+from rplab.extract.features import CONDUCT, LEAST_SENDERS
 from rplab.extract.kernels import step
 from rplab.extract.state import Record
 
@@ -86,7 +86,6 @@ _LONGEST_GAP, _GAP_MEMORY = 120.0, 0.6
 _OVERDUE, _OVER = 1.5, 4.0  # in gaps: the value fades, and then the deeds are forgiven
 _LEFT = 2.0  # of the excess, once they are
 _PASS_FADING, _STALE_SECONDS = 0.25, 300.0
-_LEAST_SENDERS = 3  # fewer are no network, and show nothing of what is usual in one
 _TROUBLE_SECONDS = 20.0
 _PARTIAL_SECONDS = 300.0
 
@@ -115,7 +114,7 @@ def hears_part(memory: Memory, here: Record) -> bool:
 
 @step
 def _is_excused(memory: Memory, node: int, deed: int, now: float) -> bool:
-    few = memory.network[0].senders < _LEAST_SENDERS
+    few = memory.network[0].senders < LEAST_SENDERS
     return bool(few or (_EXCUSABLE[deed] and now < memory.nodes[node].troubled))
 
 

@@ -26,6 +26,7 @@ _JITTER = 0.8  # of a gap, that a queue may leave
 _LONGEST_DIO_GAP = 40.0  # that is asked for, since a listener misses some causes of resets
 _DAO_TRIES, _DAO_DELAY, _DAO_PATIENCE = 5, 10.0, 2.0
 _SURGE_RATIO, _KNOWN_PACKETS, _GAP_WEIGHT = 2.0, 3, 0.02
+_USUAL_REPEATS = 12  # in all, of an application that asks again or announces itself
 _ROUTELESS_SECONDS = 120.0  # before which a node's route may just not have been used yet
 
 
@@ -139,8 +140,9 @@ def _count_data(memory: Memory, index: int, frame: Record, now: float) -> None:
         for slot in range(min(node.data_count, OWN_PACKETS)):
             repeats |= node.own_packets[slot] == packet
         node.own_packets[node.data_count % OWN_PACKETS] = packet
-        node.has_one_text |= repeats and node.data_count < OWN_PACKETS
-        if repeats and not node.has_one_text:
+        node.repeated += repeats
+        node.has_one_text |= node.repeated == node.data_count == OWN_PACKETS
+        if repeats and node.repeated > _USUAL_REPEATS and not node.has_one_text:
             count(memory, index, _REPEATS, now)
     if frame.hop_limit >= 0:
         form = ((frame.dst_port << 8 | frame.hop_limit) << 1 | (frame.destination < 0)) + 1

@@ -142,6 +142,8 @@ GROUPS = {
 NEUTRAL = ("counts", "conduct")
 """The groups that were made for no attack in particular, which are the set `neutral`."""
 CONDUCT = tuple(feature.name for feature in GROUPS["conduct"])
+LEAST_SENDERS = 3
+"""Fewer are no network, and show nothing of what is usual in one."""
 CAUSES = (
     *("excess_dis", "excess_data", "repeated_data", "other_addresses", "forged_frames", "spared"),
     *("false_beacons", "own_version", "own_settings", "false_flags", "invented", "altered"),

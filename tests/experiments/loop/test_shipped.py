@@ -14,6 +14,8 @@ from rplab.experiments.shipping.building import BASIS, changes_since_built
 from rplab.experiments.shipping.recipes import RECIPES
 from rplab.simulations.runs import load_run
 
+CASES = Path(__file__).parents[2] / "cases/captures"
+
 
 def shipped_files():
     return {file: checksum(file) for file in SHIPPED_MODELS.rglob("*") if file.is_file()}
@@ -93,3 +95,37 @@ def test_it_defends_a_simulated_network(cli):
     printed = cli("simulate", *words, "--out", "run").err
     (attacker,) = load_run(Path("run")).scenario.attackers
     assert f"(shipped, version 1) isolated node {attacker.node} at" in printed
+
+
+@pytest.mark.parametrize("capture", sorted(CASES.glob("*.pcap*")), ids=lambda path: path.name)
+def test_it_names_only_the_attackers_of_other_networks(capture):
+    if capture.name.startswith("fast-clock"):
+        with pytest.raises(rplab.RplabError, match="clock"):
+            rplab.detect(capture)
+        return
+    expected = [(8, "daof")] if capture.name.startswith("opaque") else []
+    assert [(alert.number, alert.attack) for alert in rplab.detect(capture).alerts] == expected
+
+
+@pytest.mark.parametrize(
+    ("attacker", "named"),
+    [
+        ({"attack": "hf", "rate": 0.03}, "hf"),
+        ({"attack": "diof"}, "diof"),
+        ({"attack": "sybil"}, "sybil"),
+        ({"attack": "clone"}, "clone"),
+    ],
+)
+def test_it_names_the_attackers_radio_and_no_victim(attacker, named):
+    run = rplab.simulate({"nodes": 16, "attackers": [attacker]}, "run")
+    alerts = rplab.detect(run.capture).alerts
+    assert {(alert.number, alert.attack) for alert in alerts} == {
+        (run.scenario.attackers[0].node, named)
+    }
+
+
+def test_a_jammer_raises_an_alert_on_no_victim():
+    run = rplab.simulate(attack="jam", nodes=10, duration=300, out="run")
+    first, *others = rplab.detect(run.capture).alerts
+    assert (first.node, first.attack, first.features[0]) == ("", "unknown", "noise")
+    assert {alert.number for alert in others} <= {run.scenario.attackers[0].node}
