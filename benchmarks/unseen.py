@@ -32,15 +32,15 @@ from rplab.simulations.runs import load_run, node_number
 FIRMWARE = Path(__file__).resolve().parents[2] / "shared" / "cooja" / "firmware"
 RECIPE = RECIPES["captures"]
 OWN_FEATURES = {
-    **dict.fromkeys(("hf", "daof", "lr", "diof", "daoi"), "-control,-odds"),
-    **dict.fromkeys(("dr", "ir"), "-ranks,-odds"),
-    "vn": "-versions,-odds",
-    "bh": "-forwarding,-odds",
-    "sinkhole": "-ranks,-forwarding,-odds",
+    **dict.fromkeys(("hf", "daof", "lr"), "-control"),
+    **dict.fromkeys(("dr", "ir"), "-ranks"),
+    "vn": "-versions",
+    "bh": "-forwarding",
+    "sinkhole": "-ranks,-forwarding",
     "wp": "-detour",
     "jam": "-spared",
 }
-RUNS, TRAINING_RUNS, BENIGN_RUNS, BENIGN_SECONDS = 15, 6, 300, 3600
+RUNS, TRAINING_RUNS, BENIGN_RUNS, BENIGN_SECONDS = 15, 4, 250, 3600
 DAY = 86_400
 
 

@@ -27,7 +27,7 @@ class Recipe:
     def settings(self) -> dict[str, Any]:
         """The whole campaign."""
         values = read_settings(self.campaign)
-        return values | {"group": values["group"] + default_groups(self.attacks)}
+        return values | {"group": values.get("group", []) + default_groups(self.attacks)}
 
     def runs(self, jobs: int | None = None) -> list[Path]:
         """Its runs in the cache, where those that are missing are simulated."""

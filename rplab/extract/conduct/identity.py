@@ -2,7 +2,8 @@
 
 A radio numbers all its frames from one counter, whatever address it writes into them. So a frame
 that doesn't continue its address's counter, but does another node's, was sent by that node. Once
-in a while that happens by chance, and then the other node soon uses the same number itself.
+in a while that happens by chance, and then the other node soon uses the same number itself. A
+radio that changes only one of its two addresses, the link's or IPv6's, also shows by the other.
 """
 
 import numpy as np
@@ -73,6 +74,15 @@ def _kind(frame: Record) -> int:
 
 
 @step
+def _signer(memory: Memory, frame: Record) -> int:
+    """Return the other node whose IPv6 address a DIS or DIO bears, which no one forwards."""
+    unlike = frame.kind in (Kind.DIS, Kind.DIO) and frame.src != frame.origin >= 0
+    return (
+        int(frame.origin) if unlike and memory.nodes[frame.origin].in_step >= _IN_STEP else NOBODY
+    )
+
+
+@step
 def _radio_of(memory: Memory, frame: Record, here: Record) -> int:
     """Return the node whose counter best explains the number of a frame, or `NOBODY`."""
     address: int = frame.src
@@ -80,8 +90,16 @@ def _radio_of(memory: Memory, frame: Record, here: Record) -> int:
     own = _ahead(sequence, node.sequence)
     if _is_shown(memory, address):
         return address
+    signer = _signer(memory, frame)
+    if (
+        signer >= 0
+        and 0 < _ahead(sequence, memory.nodes[signer].sequence) <= _NEAR
+        and (own != 1 or _is_shown(memory, signer))
+    ):
+        return signer
     settling = now - memory.network[0].start < _SETTLING_SECONDS
-    if node.sequence < 0 and frame.dst >= 0 and (settling or frame.kind == Kind.DAO):
+    joins = node.sequence < 0 and frame.dst >= 0 and (settling or frame.kind == Kind.DAO)
+    if joins and not _is_shown(memory, memory.network[0].lender - 1):
         return NOBODY  # A real node's first number often follows another's by chance.
     for lender in (node.lender + 0, memory.network[0].lender - 1):
         if lender >= 0 and lender != address:
@@ -89,7 +107,9 @@ def _radio_of(memory: Memory, frame: Record, here: Record) -> int:
             shown = _is_shown(memory, lender)
             usual = shown and memory.nodes[lender].forged_kinds & _kind(frame) != 0
             if abs(own) <= _BACKLOG:  # the two counters have met
-                fits = usual and ahead == 1 and tally_of(memory, lender, _BORROWED).excess > _SURE
+                is_victim = lender == node.lender and now - node.forged_second < _COUNTER_SECONDS
+                is_sure = tally_of(memory, lender, _BORROWED).excess > _SURE
+                fits = usual and ahead == 1 and is_victim and is_sure
             else:
                 fits = (0 if usual else 1) <= ahead <= (_MISSED if shown else 1)
             if fits:
@@ -144,6 +164,8 @@ def find_sender(memory: Memory, frame: Record, here: Record) -> int:
     node, network, now = memory.nodes[address], memory.network[0], here.now
     node.lost_count = False
     if frame.retry:
+        if node.forged_second and node.last_radio == node.forger:
+            node.forged_second = np.floor(now)
         return int(node.forger) if node.forged_second == np.floor(now) else address
     if frame.sequence < 0 or frame.kind == Kind.BEACON:  # which have a counter of their own
         return address
@@ -153,6 +175,8 @@ def find_sender(memory: Memory, frame: Record, here: Record) -> int:
         trouble(node, now)
     if radio == address:
         _take_own(memory, address, frame.sequence, now)
+        if _signer(memory, frame) >= 0:
+            count(memory, address, _BORROWED, now)
     elif radio == NOBODY:
         _take_stray(memory, address, frame.sequence, now)
     else:

@@ -133,7 +133,8 @@ def check_relay(memory: Memory, index: int, frame: Record, here: Record) -> None
         slot = _find(node, key, frame.hop_limit + (not storing))
         longest = _FORGERY_SECONDS if network.delay > QUEUEING else _LONGEST_DELAY
         overrun = node.held >= HELD and here.now - node.held_time[node.held % HELD] < longest
-        if not (hears_part(memory, here) or (overrun and slot < 0)):
+        doubled = here.now - node.impersonated < _FORGERY_SECONDS
+        if not (hears_part(memory, here) or doubled or (overrun and slot < 0)):
             check(memory, index, _INVENTED, here.now, slot < 0 or not node.held_copies[slot])
     if slot >= 0:
         node.held_copies[slot] = max(node.held_copies[slot] - 1, 0)

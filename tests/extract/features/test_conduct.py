@@ -171,6 +171,31 @@ def test_a_radio_is_known_by_its_counter_under_another_address(air, address):
     assert {node for node, _ in accused(air)} == {3}
 
 
+def test_a_radio_is_known_by_its_ipv6_address_where_two_counters_could_be_its(air):
+    def pose(time):
+        air.sequences[4] = air.sequences[3] - 1
+        air.data(time, 4, 1, 384)
+        air.data(time + 0.1, 1, 0, 256, origin=4)
+        air.dis(time + 1, 3, origin=3)
+        air.frames[-1]["src"] = 6 + time // 10 % 2
+
+    network(air, pose)
+    windows = air.windows("conduct")
+    assert set(windows.sender[(windows.node >= 6) & (windows.time > START + 50)]) == {3}
+
+
+@pytest.mark.parametrize("start", range(235, 240))
+def test_a_forger_isnt_credited_with_the_frames_of_a_counter_that_passes_its_own(air, start):
+    def pose(time):
+        air.data(time, 5, 0, 384)
+        air.frames[-2]["src"] = 7
+
+    air.sequences |= {5: 30, 1: start}
+    network(air, pose)
+    windows = air.windows("conduct")
+    assert set(windows.node[windows.sender == 5]) == {5, 7}
+
+
 def test_a_beacon_is_held_against_the_parents_clock(air):
     def beacons(time):
         for node in RANK:
