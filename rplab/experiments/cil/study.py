@@ -69,7 +69,7 @@ def cil_eval(
         models: Names, estimators and modules, as in ``evaluate``. By default, those of the paper's
             five that the strategy applies to. The control, ``stump``, is always run.
         attacks: By default those in the data, or the paper's three. ``["all"]`` simulates the
-            eight that the features can see.
+            eight that have features of their own.
         seeds: Each seed is another split and another initialisation.
         strategy: How models are updated, such as ``replay+ewc``; by default each family's own.
         memory: The most exemplars that a model may keep.
