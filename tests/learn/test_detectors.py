@@ -213,3 +213,17 @@ def test_shap_values_add_up_to_the_log_odds_and_shuffling_finds_the_feature(fami
     assert found["shap"].argmax() == 1
     # With its only useful feature shuffled, PR-AUC falls from 1 to the share of attack rows.
     np.testing.assert_allclose(found["permutation"], [0, 2 / 3, 0, 0], atol=0.08)
+
+
+def test_a_stump_passes_a_row_that_is_short_of_its_threshold_by_next_to_nothing():
+    rows = Samples.of(["decaying"], np.array([[0], [0], [1e-30], [1]]), ["none", "none", "a", "a"])
+    detector = DETECTORS["stump"]().fit(rows)
+    assert (detector.score(rows) >= 0.5).tolist() == [False, False, True, True]
+
+
+def test_a_stump_drops_a_rule_that_is_mostly_wrong():
+    x = np.c_[np.arange(40) % 2, np.arange(40) == 0]
+    rows = Samples.of(["even", "first"], x, ["seen", "unseen", *["none"] * 38])
+    for least, flagged in [(0, 21), (0.5, 1)]:
+        detector = DETECTORS["stump"](DetectorSettings(options={"least_precision": least}))
+        assert (detector.fit(rows).score(rows) >= 0.5).sum() == flagged

@@ -12,6 +12,8 @@ from rplab.learn.detectors.base import Arrays, Detector
 RULE = np.dtype([("feature", np.int64), ("threshold", np.float64), ("slope", np.float64)])
 """A row is flagged where slope · (x[feature] − threshold) > 0."""
 _SILENT = (0, np.inf, 1.0)
+_JUST_BENIGN = 0.499999
+"""A row that falls short of a threshold by next to nothing mustn't be rounded up to 0.5."""
 
 
 class StumpDetector(Detector):
@@ -48,7 +50,9 @@ class StumpDetector(Detector):
     def predict(self, samples: Samples) -> NDArray[Any]:
         rules = self.rules
         past = rules["slope"] * (samples.x[:, rules["feature"]] - rules["threshold"])
-        attack = 0.5 + np.arctan(past.max(axis=1)) / np.pi
+        furthest = past.max(axis=1)
+        attack = 0.5 + np.arctan(furthest) / np.pi
+        attack = np.where(furthest > 0, attack, np.minimum(attack, _JUST_BENIGN))
         probabilities = np.zeros((len(samples), self.classes))
         probabilities[:, 0] = 1 - attack
         probabilities[np.arange(len(samples)), 1 + past.argmax(axis=1)] = attack
