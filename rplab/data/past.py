@@ -86,7 +86,8 @@ def as_input(data: Data, name: str) -> Data:
                 f"The input '{name}' needs rows in order of time, and {one.name} has none. Give "
                 "the table a column of times or of runs, or put each run in a file of its own."
             )
-    if (cells := sum(one.samples.table.size for one in data.recordings)) > MAX_CELLS:
+    cells = sum(len(one.samples.table) * len(one.samples.features) for one in data.recordings)
+    if cells > MAX_CELLS:
         raise RplabError(
             f"The input '{name}' is about ten times as large as the data, which may therefore have "
             f"{MAX_CELLS:,} cells, and has {cells:,}. Choose fewer --features, or fewer runs."
