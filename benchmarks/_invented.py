@@ -5,7 +5,8 @@ Importing this registers them. `INVENTED` maps each name to the scenario setting
     rplab.simulate({"attack": name, "stack": "rpl-classic", **INVENTED[name]}, folder)
 
 The names say nothing, so that a detector's author can run them without learning what they do.
-Reading on, or tuning on their runs, spoils them as a test.
+Reading on, or tuning on their runs, spoils them as a test. The manual says which
+of its figures were blind.
 """
 
 from typing import Any

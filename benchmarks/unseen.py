@@ -5,12 +5,13 @@
 left-out  Each attack, by a model that has neither its runs nor the features made for it.
 invented  Attacks that no feature was made for, by the shipped model.
 known     Each attack, by the shipped model.
+lossy     The attacks with features of their own, when half the frames are heard.
 benign    False alerts of the shipped model, with mobility, failures and bursts.
 firmware  Attacks in the firmware of real Contiki-NG, if ../shared is there.
 
 The networks are of the kind that the shipped model learned from, but another NAME gives other
-seeds, and every frame is heard. An attacker is named by an alert on its own address or on one that
-it made up. A run whose attacker never acted isn't counted.
+seeds, and but for `lossy`, every frame is heard. An attacker is named by an alert on its own
+address or on one that it made up. Runs whose attacker never acted aren't counted.
 """
 
 import argparse
@@ -23,7 +24,7 @@ from _invented import INVENTED
 from _timing import empty_folder
 
 import rplab
-from rplab.experiments.campaigns.default import cached_campaign, default_groups
+from rplab.experiments.campaigns.default import VISIBLE_ATTACKS, cached_campaign, default_groups
 from rplab.experiments.shipping.recipes import RECIPES
 from rplab.extract.labels import run_labels
 from rplab.simulations.attacks import csma_attacks
@@ -47,7 +48,7 @@ DAY = 86_400
 def runs_of(name: str, attacks: list[str], runs: int = RUNS, **changes: Any) -> list[Path]:
     """Runs of the shipped campaign's kind. A fifth as many again are under TSCH."""
     values, groups = RECIPE.settings() | changes, []
-    values["vary"]["sniffers"] = [[]]
+    values["vary"]["sniffers"] = [values.pop("sniffers", [])]
     own = {(one.get("mac"), one.get("attack") == "none"): one for one in values["group"]}
     for attack, usual in zip(attacks, default_groups(attacks), strict=True):
         csma, tsch = own[None, True], own["tsch", True]
@@ -115,6 +116,12 @@ def known(name: str, model: str) -> None:
     summarise("Known attacks", [*outcomes(model, runs_of(name, [*csma_attacks(), "beacon"]))])
 
 
+def lossy(name: str, model: str) -> None:
+    sniffer = {"node": 1, "range": 10_000, "loss": 0.5}
+    runs = runs_of(f"{name}-lossy", list(VISIBLE_ATTACKS), 2 * RUNS, sniffers=[sniffer])
+    summarise("Half the frames", [*outcomes(model, runs)])
+
+
 def benign(name: str, model: str) -> None:
     runs = runs_of(name, ["none"], BENIGN_RUNS, duration=BENIGN_SECONDS)
     days = sum(len(load_run(run).scenario.positions) for run in runs) * BENIGN_SECONDS / DAY
@@ -143,7 +150,8 @@ def firmware(name: str, model: str) -> None:
 
 def main() -> None:
     parts = {
-        one.__name__.replace("_", "-"): one for one in (left_out, invented, known, benign, firmware)
+        one.__name__.replace("_", "-"): one
+        for one in (left_out, invented, known, lossy, benign, firmware)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from rplab.cache import digest
 from rplab.outputs import written_in
+from rplab.staging import PARTIAL
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -19,7 +20,7 @@ def as_paths(paths: Paths) -> list[Path]:
 def walk(root: Path, hidden: list[Path] | None = None) -> Iterator[tuple[Path, list[Path]]]:
     """Each folder at or below ``root``, once and through links, with its files in order.
 
-    Names that start with a dot are passed over, and added to ``hidden``.
+    Names that start with a dot are passed over, and but for our own, added to ``hidden``.
     """
 
     def fail(error: OSError) -> None:
@@ -33,7 +34,8 @@ def walk(root: Path, hidden: list[Path] | None = None) -> Iterator[tuple[Path, l
             continue
         seen.add(folder.resolve())
         if hidden is not None:
-            hidden += [folder / entry for entry in sorted(subfolders + files) if entry[0] == "."]
+            dotted = (entry for entry in sorted(subfolders + files) if entry[0] == ".")
+            hidden += [folder / entry for entry in dotted if not entry.startswith(PARTIAL)]
         subfolders[:] = sorted(entry for entry in subfolders if entry[0] != ".")
         yield folder, [folder / entry for entry in sorted(files) if entry[0] != "."]
 

@@ -6,8 +6,9 @@ don't reach. It ends when the sum is back at 0, or after ``SILENCE`` seconds wit
 window.
 
 Whoever deviates first is the cause. While it is blamed, and for ``AFTERMATH`` seconds more, what
-other nodes do in the manner of victims counts for nothing. A disturbance that shows in its victims
-alone, such as noise, is one alert that names no node.
+other nodes do in the manner of victims counts for nothing, and neither does a classifier's word
+against a node whose address was borrowed. A disturbance that shows in its victims alone, such as
+noise, is one alert that names no node.
 """
 
 from collections import Counter
@@ -19,7 +20,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.detection.chunks import Chunk
-from rplab.detection.evidence import MISCONDUCT, could_be_victims, weights
+from rplab.detection.evidence import MISCONDUCT, could_be_victims, misconduct, weights
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import in_words
 from rplab.detection.second_opinion import reason_for
@@ -106,6 +107,8 @@ class Alerts:
         self._window = window
         self._spells: dict[str | None, _Spell] = {}
         self._blamed: dict[str | None, float] = {}
+        self._framed: dict[str, float] = {}
+        """When another radio last sent under each address."""
         self._first_senders: set[str] = set()
         self._count = 0
         self._run = ""
@@ -134,11 +137,11 @@ class Alerts:
         disturbance = verdicts.disturbance
         disturbed = np.zeros(len(sender), bool) if disturbance is None else disturbance.excess > 0
         watched = np.array([name in self._spells for name in names])
-        watched[sender[verdicts.malicious]] = True
+        watched[sender[verdicts.malicious | (sender != chunk.node)]] = True
         new_second = np.diff(chunk.time[placed], prepend=np.nan) != 0
         visited, now = placed[watched[sender[placed]] | disturbed[placed] | new_second], None
-        columns = chunk.time, sender, weight, excusable, disturbed
-        for at, second, index, evidence, is_excusable, is_disturbed in zip(
+        columns = chunk.time, sender, chunk.node, weight, excusable, disturbed
+        for at, second, index, address, evidence, is_excusable, is_disturbed in zip(
             visited.tolist(), *(column[visited].tolist() for column in columns), strict=True
         ):
             if self._spells and second != now:
@@ -146,6 +149,10 @@ class Alerts:
                 over = [n for n, s in self._spells.items() if not 0 <= now - s.last <= SILENCE]
                 events += self._end(over, reference)
             name = names[index]
+            if address != index:
+                self._framed[names[address]] = second
+            elif 0 <= second - self._framed.get(name, -np.inf) <= AFTERMATH:
+                evidence = misconduct(verdicts, at)  # Other features go by the address.
             if evidence and not (is_excusable and self._is_explained(name, second)):
                 spell = self._spell(name, chunk, at)
                 spell.add(evidence, verdicts.scores[at], str(verdicts.attacks[at]))
@@ -165,6 +172,7 @@ class Alerts:
         """End the alerts that are still open."""
         events = self._end(list(self._spells), reference)
         self._blamed.clear()
+        self._framed.clear()
         self._first_senders.clear()
         return events
 

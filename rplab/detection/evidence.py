@@ -31,6 +31,11 @@ def weights(verdicts: Verdicts, has_peers: NDArray[np.bool_]) -> NDArray[np.floa
     return np.asarray(sureness * classified + MISCONDUCT * (conduct.excess > 0))
 
 
+def misconduct(verdicts: Verdicts, row: int) -> float:
+    """A window's evidence without the classifier's."""
+    return MISCONDUCT * bool(verdicts.conduct and verdicts.conduct.excess[row])
+
+
 def could_be_victims(verdicts: Verdicts) -> NDArray[np.bool_]:
     """The malicious windows that another node's attack would explain."""
     if (conduct := verdicts.conduct) is None:

@@ -7,7 +7,8 @@ four things rules the radios out:
 - Some of these frames are *telling*: no MAC would repeat them after such a time. ACKs recur too.
 - One is telling, and every frame since the capture began has recurred.
 - For a while, every frame recurs, with its ACK.
-- For a while, every frame of two senders does: those that both sniffers hear.
+- For a while, every frame of two senders does: those that both sniffers hear. The lag must
+  be longer than a wormhole's, which carries every frame of the nodes behind it.
 
 From then on, each frame excuses one copy at that lag. The few copies before that stay. A frame that
 only a late sniffer heard gets its time on the earliest clock: see `lateness`.
@@ -30,6 +31,7 @@ _JITTER, _SHORT_LAG_JITTER = 0.01, 0.002  # seconds; retries must not pass for a
 _DRIFT_WEIGHT = 0.1  # of each copy in its lag
 _AT_ONCE = 0.001  # sooner than any radio can repeat a frame
 _BURST_SECONDS = 0.5  # within which a node's queues, or a wormhole's, may reorder its frames
+_TUNNEL_SECONDS = 0.08
 _HALF_CIRCLE = 128  # of sequence numbers
 _TELLING_FRAMES, _TELLING_ACKS = 2.5, 2
 _FADING = 0.985  # of the count of telling frames, for each frame that doesn't recur
@@ -207,7 +209,7 @@ def _weigh_repeat(merge: Record, record: Record, node: Record, before: Record) -
     telling = guess.telling > _TELLING_FRAMES and guess.acks >= _TELLING_ACKS
     from_start = guess.telling > 0 and guess.run == guess.number
     complete = guess.run >= _RUN_FRAMES and guess.run_acks >= _RUN_ACKS
-    complete |= guess.steady_pair
+    complete |= guess.steady_pair and abs(guess.lag) > _TUNNEL_SECONDS
     record.retry |= from_start  # likely a copy, even if it has to stay
     if guess.several and (telling or from_start or complete) and merge.lag_count < LAGS:
         merge.lags[merge.lag_count], merge.believed[merge.lag_count] = guess.lag, merge.elapsed

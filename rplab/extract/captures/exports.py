@@ -164,7 +164,8 @@ class _Export:
         for link, network in (("src", "origin"), ("dst", "destination")):
             if link not in cells:
                 records[link] = records[network]
-        if "origin" in cells:  # Source may hold link-layer addresses, which tell no origin.
+        # Wireshark's Source may hold link-layer addresses, which tell no origin.
+        if "origin" in cells and "origin" not in map(plain_name, self._columns["origin"]):
             records["origin"][_matches(cells["origin"], LINK_ADDRESS)] = ABSENT
         # A column of long addresses is empty for a broadcast, whose address is short.
         multicast = records["destination"] == BROADCAST

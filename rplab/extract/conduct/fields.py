@@ -181,4 +181,10 @@ def check_fields(memory: Memory, index: int, frame: Record, here: Record) -> Non
     elif here.claim >= 0 and here.upward:
         _confirm_dios(memory, index, here)
         _check_rank(memory, index, frame, here)
-        node.data_rank = here.claim
+        node.data_rank, node.claims = here.claim, node.claims + 1
+    elif here.upward and 0 <= frame.sender_rank < here.unit:
+        # Some stacks write no rank into their own packets, or write all ranks in another way.
+        if node.claims < _KNOWN_FRAMES:
+            node.claims = 0
+        elif frame.sender_rank or frame.origin != frame.src:
+            check(memory, index, DATA_UNDER, here.now, True)

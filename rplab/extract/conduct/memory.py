@@ -93,6 +93,7 @@ NODE = record_type(
     dios_over="i4",
     rise_time="f8",  # when its rank last rose
     data_rank="i4",
+    claims="i8",  # packets in a row that gave one
     dios_since_data="i4",
     nearest_dio="i4",  # the least that one of those differed from `data_rank`
     # routes

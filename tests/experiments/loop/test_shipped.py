@@ -12,6 +12,8 @@ from rplab.cache import checksum
 from rplab.detection.store import SHIPPED_MODELS
 from rplab.experiments.shipping.building import BASIS, changes_since_built
 from rplab.experiments.shipping.recipes import RECIPES
+from rplab.simulations.attacks.actions import Inject
+from rplab.simulations.attacks.hello_flood import HelloFlood
 from rplab.simulations.runs import load_run
 
 CASES = Path(__file__).parents[2] / "cases/captures"
@@ -124,3 +126,11 @@ def test_a_jammer_raises_an_alert_on_no_victim():
     first, *others = rplab.detect(run.capture).alerts
     assert (first.node, first.attack, first.features[0]) == ("", "unknown", "noise")
     assert {alert.number for alert in others} <= {run.scenario.attackers[0].node}
+
+
+def test_the_owners_of_borrowed_addresses_arent_accused(monkeypatch):
+    monkeypatch.setattr(
+        HelloFlood, "actions", lambda _: [Inject(frame="dis", rate=1, senders=(2, 3))]
+    )
+    run = rplab.simulate({"nodes": 9, "attackers": [{"attack": "hf", "node": 5}]}, "run")
+    assert {alert.number for alert in rplab.detect(run.capture).alerts} == {5}

@@ -149,7 +149,7 @@ def chain(tmp_path_factory):
     return list(zip(timed_frames(run.capture.read_bytes()), senders, strict=True))
 
 
-@pytest.mark.parametrize("lag", [0.03, 0.4, 7, 30])
+@pytest.mark.parametrize("lag", [0.1, 0.4, 7, 30])
 @pytest.mark.parametrize("late_half", [0, 1])
 def test_sniffers_that_hear_different_nodes_are_put_on_one_clock(tmp_path, chain, late_half, lag):
     halves = [

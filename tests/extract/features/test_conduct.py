@@ -139,7 +139,8 @@ def test_frames_that_the_sniffer_missed_are_no_drops(air):
 
 
 @pytest.mark.parametrize(
-    ("rank", "feature"), [(260, "data_under_parent"), (900, "rank_over_parent")]
+    ("rank", "feature"),
+    [(260, "data_under_parent"), (1, "data_under_parent"), (900, "rank_over_parent")],
 )
 def test_a_rank_is_held_against_the_parents(air, rank, feature):
     network(air, ranks=RANK | {3: rank})
