@@ -1,7 +1,7 @@
 """``rplab update`` and ``rplab rollback``: a model's next version, and the way back."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
@@ -20,11 +20,12 @@ from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import as_known, feature_set, in_classes, in_columns, load_model
 from rplab.detection.second_opinion import SecondOpinion, before_attacks
 from rplab.detection.shipped import copied, model_and_data, model_folder
-from rplab.detection.store import Model
+from rplab.detection.store import Model, ModelFolder
 from rplab.display import Displayed, DisplayedList
 from rplab.errors import RplabError
 from rplab.experiments.loop.training import record_of
 from rplab.learn.detectors.base import THRESHOLD, Detector
+from rplab.learn.detectors.boosting import BoostedDetector
 from rplab.learn.drawing import Drawn, draw
 from rplab.learn.strategies import STRATEGIES, strategy_names
 from rplab.paths import Paths
@@ -110,12 +111,10 @@ def update(
         rng = np.random.default_rng([detector.settings.seed, detector.tasks])
         training, held = hold_back(samples, rng, old.held_back, weight)
         checks = (old.held_back, held)
-        before = [_verdicts(detector, rows) for rows in checks]
-        detector.update(training)
-        on_old, on_new = (
-            compare(rows, verdicts, _verdicts(detector, rows))
-            for rows, verdicts in zip(checks, before, strict=True)
-        )
+        on_old, on_new = _learn(detector, training, checks)
+        if isinstance(detector, BoostedDetector) and any(c.forgets(tolerance) for c in on_old):
+            detector = _anchored(folder, strategy)
+            on_old, on_new = _learn(detector, training, checks)
         _refuse_forgetting(on_old, tolerance, old)
         notes += [
             f"The model still misses or mistakes most of '{change.attack}': F1 {change.after:.2f}."
@@ -219,6 +218,26 @@ def _change_strategy(detector: Detector, strategy: str) -> None:
             own[name].take_over(detector.classes)
     detector.strategies = [own[name] for name in names]
     detector.strategy = "+".join(names)
+
+
+def _learn(detector: Detector, new: Samples, checks: Sequence[HeldBack]) -> list[list[Change]]:
+    """Update the detector, and say how that changes each set of held-back rows."""
+    before = [_verdicts(detector, rows) for rows in checks]
+    detector.update(new)
+    return [
+        compare(rows, verdicts, _verdicts(detector, rows))
+        for rows, verdicts in zip(checks, before, strict=True)
+    ]
+
+
+def _anchored(folder: ModelFolder, strategy: str | None) -> BoostedDetector:
+    """The current version's trees again, for an update that changes only what the new rows ask."""
+    detector = load_model(folder, "cpu", to_update=True).detector
+    assert isinstance(detector, BoostedDetector)
+    if strategy is not None:
+        _change_strategy(detector, strategy)
+    detector.anchored = True
+    return detector
 
 
 def _verdicts(detector: Detector, held: HeldBack) -> NDArray[np.bool_]:

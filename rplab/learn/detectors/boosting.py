@@ -74,6 +74,12 @@ class BoostedDetector(Detector):
     stages: list[Stage]
     priors: NDArray[np.float64]
     """Each class's margin before any trees: in a new model, its log-odds against benign."""
+    anchored = False
+    """True if an update holds the exemplars at their old scores, rather than fit their labels.
+
+    Where the model is unsure of many, fitting the benign ones while it leaves out those of attacks
+    tilts it towards benign, whatever the new rows are.
+    """
 
     @abstractmethod
     def grow(
@@ -182,6 +188,8 @@ class BoostedDetector(Detector):
         old, targets = _softmax(np.c_[benign_odds, np.zeros(len(x))]), np.eye(2)[y]
         for strategy in self.strategies:
             targets = strategy.soft_targets(targets, lambda: old)
+        if self.anchored:
+            targets = np.r_[targets[:new], old[new:]]
         kept = (np.arange(len(x)) < new) | (y == 0) | (lowest_odds <= math.log(1 / _SURE - 1))
         seed = int(rng.integers(2**31))
         booster = self.grow(x[kept], targets[kept, 0], benign_odds[kept], trees, seed)

@@ -92,6 +92,21 @@ def test_it_is_taught_in_a_folder_of_the_user_and_never_changes(cli, runs):
     assert shipped_files() == before
 
 
+def test_it_learns_a_new_attack_from_a_few_labels_without_forgetting(tmp_path):
+    actions = [{"action": "drop", "frame": "data_down"}]
+    attacker = {"attack": "mystery", "node": 6, "start": 200, "stop": 400, "actions": actions}
+    run = rplab.simulate(out=tmp_path / "run", nodes=12, duration=600, seed=7, attackers=[attacker])
+    rplab.discover(run.capture, out=(labels := tmp_path / "labels.csv"), count=20)
+    rows = pd.read_csv(labels)
+    rows["label"] = rows.node.str.startswith("00:06") & rows.time.between(200, 399)
+    rows.assign(attack="reply-drop").to_csv(labels, index=False)
+
+    update = rplab.update(labels=labels, out=tmp_path / "mine")
+    assert not any(change.forgets(0.02) for change in update.old)
+    alerts = rplab.detect(tmp_path / "mine", run.capture).alerts
+    assert [(alert.number, alert.attack) for alert in alerts] == [(6, "reply-drop")]
+
+
 def test_it_defends_a_simulated_network(cli):
     words = ("--attack", "hf", "--nodes", "6", "--duration", "180", "--respond", "shipped")
     printed = cli("simulate", *words, "--out", "run").err
