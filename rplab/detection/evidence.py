@@ -12,11 +12,12 @@ CLASSIFIED = 1.0
 """A window that the classifier takes for an attack, or in which a table's column is unusual."""
 MISCONDUCT = 3.0
 """One beyond the bounds of conduct. It counts for more, since it sums up many deeds."""
-_SCORES, _SURENESS = (0.9, 0.99), (0.1, 2.0)
+_SCORES, _SURENESS = (0.9, 0.99), (0.1, 3.0)
 """Beside bounds of conduct, which catch what it is unsure of, a classifier counts by its score.
 
 Features fade slowly, so one odd event can keep an honest node above 0.5 for a dozen windows.
 """
+_LIKELY = 0.8  # a score that is as good as sure, if the node is also caught at a deed
 _VICTIM_EXCESS = float(np.log(4))  # An attack may drive its victims to four times the bound.
 
 
@@ -27,7 +28,10 @@ def weights(verdicts: Verdicts, has_peers: NDArray[np.bool_]) -> NDArray[np.floa
         return np.asarray(CLASSIFIED * classified)
     if not conduct_among(conduct.names):
         return np.asarray(CLASSIFIED * classified + CLASSIFIED * (conduct.excess > 0))
-    sureness = np.interp(verdicts.scores * has_peers, _SCORES, _SURENESS)
+    scores = verdicts.scores * has_peers
+    if verdicts.caught is not None:
+        scores[verdicts.caught & (scores > _LIKELY)] = 1.0
+    sureness = np.interp(scores, _SCORES, _SURENESS)
     return np.asarray(sureness * classified + MISCONDUCT * (conduct.excess > 0))
 
 

@@ -21,6 +21,12 @@ from rplab.extract.features import CONDUCT, FEATURES, describe
 
 LEAST_DEEDS = 4.0
 """So many deeds beyond the allowance always pass, however orderly the benign runs were."""
+_LEAST_GUESSES = 8.0
+_GUESSES = (
+    *("dio_under_parent", "data_under_parent", "rank_over_parent", "dio_unlike_data"),
+    *("unprompted_switches", "detour"),
+)
+"""These rest on a guess at what a node believes of its links, which movement often makes wrong."""
 _LEAST_RUNS = 8  # fewer are each cut into as many parts
 _MARGIN_GAPS = 2.0
 _LEAST_MARGIN, _LEAST_CONDUCT_MARGIN = 0.5, 0.1  # in spreads
@@ -98,7 +104,8 @@ class SecondOpinion:
         margin = max(_MARGIN_GAPS * usual, _LEAST_CONDUCT_MARGIN if conduct else _LEAST_MARGIN)
         low, high = low - margin * spread, high + margin * spread
         if conduct:
-            high = np.maximum(high, np.log1p(LEAST_DEEDS))
+            least = np.where(np.isin(watched, _GUESSES), _LEAST_GUESSES, LEAST_DEEDS)
+            high = np.maximum(high, np.log1p(least))
         return cls(watched, low, high, spread, margin)
 
     def widened(self, benign: Samples) -> Self:

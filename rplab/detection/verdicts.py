@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from rplab.data.samples import Samples
 from rplab.detection.second_opinion import SecondOpinion, conduct_among
 from rplab.extract.classes import BENIGN, UNKNOWN
-from rplab.extract.features import DISTURBANCES
+from rplab.extract.features import CAUSES, DISTURBANCES
 from rplab.learn.detectors.base import THRESHOLD, Detector
 
 _BATCH = 1024
 _DIGITS = 1e6
+_ONE_DEED = 0.5  # as a feature of conduct, less a little allowance
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,8 @@ class Verdicts:
     """What its sender did. If the classifier finds no attack in that, the attack is `UNKNOWN`."""
     disturbance: Unusual | None = None
     """What was done to its sender, which doesn't make it malicious."""
+    caught: NDArray[np.bool_] | None = None
+    """Whether a malicious row also shows a deed to which no attack drives its victims."""
 
 
 def judge(detector: Detector, samples: Samples, opinion: SecondOpinion | None = None) -> Verdicts:
@@ -47,7 +50,10 @@ def judge(detector: Detector, samples: Samples, opinion: SecondOpinion | None = 
     conduct, disturbance = unusual(opinion, samples)
     attacks = np.where((scores < THRESHOLD) & (conduct.excess > 0), UNKNOWN, attacks)
     scores = with_opinion(scores, conduct)
-    return Verdicts(scores, attacks, scores >= THRESHOLD, conduct, disturbance)
+    malicious, caught = scores >= THRESHOLD, np.zeros(len(scores), bool)
+    causes = [samples.features.index(n) for n in conduct_among(opinion.features) if n in CAUSES]
+    caught[malicious] = (samples.take(malicious).x[:, causes] > _ONE_DEED).any(axis=1)
+    return Verdicts(scores, attacks, malicious, conduct, disturbance, caught)
 
 
 def unusual(opinion: SecondOpinion, samples: Samples) -> tuple[Unusual, Unusual]:
