@@ -12,7 +12,7 @@ CLASSIFIED = 1.0
 """A window that the classifier takes for an attack, or in which a table's column is unusual."""
 MISCONDUCT = 3.0
 """One beyond the bounds of conduct. It counts for more, since it sums up many deeds."""
-_SCORES, _SURENESS = (0.9, 0.96, 0.99), (0.1, 0.8, 3.0)
+_SCORES, _SURENESS = (0.9, 0.975, 0.99), (0.1, 1.7, 3.0)
 """Beside bounds of conduct, which catch what it is unsure of, a classifier counts by its score.
 
 Features fade slowly, so one odd event can keep an honest node above 0.5 for a dozen windows.
