@@ -47,7 +47,7 @@ if TYPE_CHECKING:
     campaign, doctor, extract_to = run_campaign, examine, _extract
     flows, report, transfer_eval = convert_flows, redraw, transfer_study
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _API = {
     "simulate": "experiments.simulation:simulate",

@@ -1,10 +1,9 @@
 """DATA, as commands take it: any mix of runs, labelled captures, feature tables and folders."""
 
 import io
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -20,8 +19,7 @@ from rplab.data.table_folders import Placement, placements
 from rplab.errors import RplabError, counted
 from rplab.extract.captures.sources import open_frames
 from rplab.extract.features import chosen_features, feature_names, needs_packets, own_features
-from rplab.extract.finder import FRAMES, TABLES, Holds, Source, find_sources
-from rplab.extract.hearing import Hearing
+from rplab.extract.finder import FRAMES, TABLES, Source, find_sources
 from rplab.extract.tables.names import plain_name
 from rplab.extract.windows import Windows, check_windows, windows_from_frames
 from rplab.outputs import atomic_file
@@ -50,7 +48,6 @@ def open_data(
     drop: Collection[str] = (),
     only: Collection[str] = (),
     keep_identifiers: bool = False,
-    also_heard_by: Sequence[Hearing] = (),
     progress: Progress = quiet,
 ) -> Catalogue:
     """Read and check labelled rows. A second copy of a file is left out.
@@ -58,23 +55,19 @@ def open_data(
     A capture's windows stay in the cache until they are needed, and tables in memory. `keep` and
     `drop` name columns of tables to use as features, and not to. With `only`, a trained model's
     features, a table's other columns don't matter.
-
-    With `also_heard_by`, each capture is followed by what one of these sniffers, in turn, would
-    have heard of it. The two recordings are of one network, so no split parts them.
     """
     keep, drop = ([names] if isinstance(names, str) else names for names in (keep, drop))
     catalogue, seen = Catalogue(), dict[str, Path]()
     notes, needed = catalogue.notes, only or _telling_columns(features)
     sources = find_sources(paths, (*FRAMES, *TABLES), notes, columns=needed, labelled=True)
     places = placements([source for source in sources if not source.is_labelled])
-    tables, hearings = _Tables(features, keep, drop, only, keep_identifiers), cycle(also_heard_by)
+    tables = _Tables(features, keep, drop, only, keep_identifiers)
     for done, source in enumerate(sources, 1):
         if source.content in seen:
             notes.append(f"{source.path} is left out: it repeats {seen[source.content]}.")
         elif source.is_labelled:
-            _add_capture(catalogue, source, features)
-            if also_heard_by and source.holds is not Holds.EXPORT:
-                _add_capture(catalogue, source, features, next(hearings))
+            read = partial(_read_capture, source, features)
+            catalogue.add(read(notes), None if own_features(features) else read)
         else:
             for recording in tables.read(source, places[source]):
                 catalogue.add(recording)
@@ -135,25 +128,14 @@ def _telling_columns(features: str) -> tuple[str, ...]:
         return ()
 
 
-def _add_capture(
-    catalogue: Catalogue, source: Source, features: str, hearing: Hearing | None = None
-) -> None:
-    read = partial(_read_capture, source, features, hearing)
-    recording = read([] if hearing else catalogue.notes)
-    if len(recording.samples):  # A worse sniffer may have heard nothing.
-        catalogue.add(recording, None if own_features(features) else read)
-
-
-def _read_capture(
-    source: Source, features: str, hearing: Hearing | None, notes: list[str] | None = None
-) -> Recording:
+def _read_capture(source: Source, features: str, notes: list[str] | None = None) -> Recording:
     is_ours = not own_features(features)  # No key can tell when a user's function has changed.
     code = source_digest("extract", "data")
-    key = digest(source.content, repr(source.labels), features, repr(hearing), code)
+    key = digest(source.content, repr(source.labels), features, code)
     path = cache_folder("windows") / f"{key}.npz"
     arrays = _cached(path) if is_ours else None
     if arrays is None:
-        arrays = _window_arrays(source, features, hearing)
+        arrays = _window_arrays(source, features)
         if is_ours:
             np.savez(packed := io.BytesIO(), allow_pickle=False, **arrays)
             with atomic_file(path, force=True) as staged:
@@ -164,19 +146,13 @@ def _read_capture(
     samples = samples.classed(arrays["kind"], arrays["kinds"].tolist())
     if notes is not None:
         notes += [f"{source.name}: {note}" for note in arrays["notes"]]
-    name = f"{source.name} ({hearing})" if hearing else source.name
-    return Recording(name, samples, source.network, time, node, (), source, names, hearing)
+    return Recording(source.name, samples, source.network, time, node, (), source, names)
 
 
-def _window_arrays(
-    source: Source, features: str, hearing: Hearing | None
-) -> dict[str, NDArray[Any]]:
-    stream, labels = hearing.open(source) if hearing else open_frames(source), source.labels
-    if hearing and labels:  # Without their file they aren't checked: it may miss an attacker.
-        labels = replace(labels, source=None)
-    windows = Windows.concat(list(windows_from_frames(stream, features, labels)))
-    if not hearing:
-        check_windows(stream, len(windows), needs_packets(features))
+def _window_arrays(source: Source, features: str) -> dict[str, NDArray[Any]]:
+    stream = open_frames(source)
+    windows = Windows.concat(list(windows_from_frames(stream, features, source.labels)))
+    check_windows(stream, len(windows), needs_packets(features))
     kinds, kind = np.unique(np.asarray(windows.attack, str), return_inverse=True)
     return {
         "time": windows.time,

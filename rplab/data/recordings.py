@@ -15,7 +15,6 @@ from rplab.data.stored import StoredTable
 from rplab.errors import RplabError, listed
 from rplab.extract.classes import BENIGN
 from rplab.extract.finder import Source
-from rplab.extract.hearing import Hearing
 from rplab.extract.tables.names import plain_name
 
 _OPENING_ROWS, _VARIED_ROWS = 64, 16
@@ -38,8 +37,6 @@ class Recording:
     source: Source | None = None
     node_names: tuple[str, ...] = ()
     """The names of the numbers in ``samples.node``."""
-    hearing: Hearing | None = None
-    """The worse sniffer, if these are the windows that one would have got from the capture."""
     is_table: bool = False
     """Whether its rows were read as they are, and not made from frames."""
 

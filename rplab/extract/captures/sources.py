@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rplab.errors import RplabError
 from rplab.extract.ahead import decoded_ahead
@@ -25,8 +24,6 @@ from rplab.extract.finder import Source, find_one
 from rplab.extract.frames import Frames, FrameStream
 from rplab.paths import Paths
 from rplab.progress import Progress, quiet
-
-Hears = Callable[[NDArray[np.float64]], NDArray[np.bool_]]
 
 CHUNK_BYTES = 1 << 21
 MOST_OVERLAP = 1.0
@@ -55,13 +52,11 @@ def open_frames(
     follow: bool = False,
     chunk_bytes: int = CHUNK_BYTES,
     progress: Progress = quiet,
-    hears: Hears | None = None,
 ) -> FrameStream:
     """Open a capture, a run folder, a Wireshark CSV export, or standard input as "-".
 
     With `follow`, a file that is still being written is read for ever, and the stream delivers
     empty chunks while it waits. Memory use depends on `chunk_bytes`, and the records don't.
-    `hears` chooses, from the times of a capture's next packets, which of them are decoded.
     """
     source = find_one(path)
     stream = FrameStream(
@@ -80,11 +75,11 @@ def open_frames(
         parts = sorted(
             filter(first_bytes, source.files), key=lambda file: _start_of(file, read(file))
         )
-        stream.chunks = _decode(((str(file), read(file)[1]) for file in parts), stream, hears)
+        stream.chunks = _decode(((str(file), read(file)[1]) for file in parts), stream)
         return decoded_ahead(stream)
     start, blocks = read(source.files[0])
     if is_capture(start):
-        stream.chunks = _decode([(stream.name, blocks)], stream, hears)
+        stream.chunks = _decode([(stream.name, blocks)], stream)
         is_live = follow or str(source.path) == STANDARD_INPUT or not source.files[0].is_file()
         return stream if is_live else decoded_ahead(stream)
     if follow:
@@ -130,9 +125,7 @@ def _start_of(part: Path, opened: tuple[bytes, Iterator[bytes]]) -> float:
     return float(packets["time"][0]) if len(packets) else math.inf
 
 
-def _decode(
-    parts: Iterable[tuple[str, Iterator[bytes]]], stream: FrameStream, hears: Hears | None
-) -> Iterator[Frames]:
+def _decode(parts: Iterable[tuple[str, Iterator[bytes]]], stream: FrameStream) -> Iterator[Frames]:
     from rplab.extract.captures.containers import Container
     from rplab.extract.captures.decoder import PREVIEW_BYTES, Decoder
     from rplab.extract.captures.order import Sorter
@@ -144,8 +137,6 @@ def _decode(
             data = np.concatenate([rest, np.frombuffer(block, np.uint8)])
             packets, used = container.split(data)
             rest = data[used:]
-            if hears:
-                packets = packets[hears(packets["time"])]
             stream.format = container.describe()
             if len(packets):
                 if packets["time"][0] < earliest:
