@@ -97,4 +97,4 @@ def as_known(names: Iterable[str], kinds: Sequence[str]) -> tuple[str, ...]:
 
 def in_words(standouts: Sequence[str]) -> str:
     """What the first two of these features measure, for a table on the terminal."""
-    return "; ".join(map(describe, standouts[:2]))
+    return "; ".join(dict.fromkeys(map(describe, standouts[:2])))
