@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from rplab.experiments.benchmark.methods import JOINT
 from rplab.reporting import style
 
+_LEAST_SPAN = 0.05  # of an axis of F1, or noise would look like a trend
 PANELS_IN_A_ROW = 3
 _MOST_NUMBERED = 10
 """A larger matrix has no room for its numbers."""
@@ -53,7 +54,8 @@ def curves(lines: Mapping[str, pd.Series], x_label: str, y_label: str, figure: F
     for index, (label, line) in enumerate(lines.items()):
         axes.plot(line.index, line, label=label, **style.line(index))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set(xlabel=x_label, ylabel=y_label)
+    low, high = axes.get_ylim()
+    axes.set(xlabel=x_label, ylabel=y_label, ylim=(min(low, high - _LEAST_SPAN), high + _LEAST_SPAN / 10))
     axes.grid()
     style.legend_above(figure, axes)
 
