@@ -55,7 +55,9 @@ def curves(lines: Mapping[str, pd.Series], x_label: str, y_label: str, figure: F
         axes.plot(line.index, line, label=label, **style.line(index))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     low, high = axes.get_ylim()
-    axes.set(xlabel=x_label, ylabel=y_label, ylim=(min(low, high - _LEAST_SPAN), high + _LEAST_SPAN / 10))
+    axes.set(
+        xlabel=x_label, ylabel=y_label, ylim=(min(low, high - _LEAST_SPAN), high + _LEAST_SPAN / 10)
+    )
     axes.grid()
     style.legend_above(figure, axes)
 
