@@ -129,7 +129,7 @@ class Alerts:
         if not len(placed) or not any(names):
             return events
         self._ended = self._ended or []
-        sender = chunk.node if chunk.sender is None else chunk.sender
+        sender = chunk.radio
         weight, excusable = (
             weights(verdicts, self._has_peers(sender, names)),
             could_be_victims(verdicts),
@@ -160,7 +160,8 @@ class Alerts:
                 events += self._raise(name, reference)
             elif not evidence and name in self._spells:
                 self._spells[name].evidence -= DOUBT
-                events += self._end([name] * (self._spells[name].evidence <= 0), reference)
+                if self._spells[name].evidence <= 0:
+                    events += self._end([name], reference)
             if is_disturbed and not self._is_explained(NO_ONE, second):
                 spell = self._spell(NO_ONE, chunk, at)
                 spell.add(MISCONDUCT, 1.0, UNKNOWN)
@@ -203,9 +204,10 @@ class Alerts:
 
     def _raise(self, name: str | None, reference: ReferenceSet | None) -> list[AlertEvent]:
         spell = self._spells[name]
-        if spell.id or spell.evidence >= ENOUGH:
-            self._blamed[name] = spell.last
-        if spell.id or spell.evidence < ENOUGH:
+        if not spell.id and spell.evidence < ENOUGH:
+            return []
+        self._blamed[name] = spell.last
+        if spell.id:
             return []
         self._count += 1
         spell.id, spell.raised = self._count, spell.last

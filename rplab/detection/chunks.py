@@ -44,6 +44,11 @@ class Chunk:
     """Whose radio sent each row, where that can be another node than ``node``."""
 
     @property
+    def radio(self) -> NDArray[np.int32]:
+        """Each row's ``sender`` where that is known, and else its ``node``."""
+        return self.node if self.sender is None else self.sender
+
+    @property
     def elapsed(self) -> NDArray[np.int64] | NDArray[np.float64]:
         """Each row's seconds since its recording began."""
         return self.time if self.since_start is None else self.since_start

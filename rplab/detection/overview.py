@@ -38,7 +38,7 @@ class Overview:
             self.bin_seconds *= 2
             for sums in (self._all, *self._nodes.values()):
                 sums[: BINS // 2], sums[BINS // 2 :] = sums[::2] + sums[1::2], 0
-        sender = (chunk.node if chunk.sender is None else chunk.sender).astype(np.int64)
+        sender = chunk.radio.astype(np.int64)
         for senders, room in ((sender[verdicts.malicious], MOST_NODES), (sender, FIRST_NODES)):
             for index in np.unique(senders)[:room]:
                 if len(self._nodes) < room and chunk.node_names[index] not in self._nodes:

@@ -15,6 +15,7 @@ from rplab.data import splits
 from rplab.data.recordings import Recording
 from rplab.data.samples import Samples
 from rplab.errors import RplabError, counted, listed
+from rplab.experiments.benchmark.measures import ALL_TASKS
 from rplab.extract.classes import BENIGN, UNNAMED
 from rplab.learn.detectors.base import MAX_ATTACKS
 
@@ -156,7 +157,7 @@ class Stream:
     def census(self) -> list[dict[str, Any]]:
         """A row for each task, on what it holds."""
         rows = []
-        for number, name in [*enumerate(self.tasks), (SHARED, "all tasks")]:
+        for number, name in [*enumerate(self.tasks), (SHARED, ALL_TASKS)]:
             row: dict[str, Any] = {"task": name}
             for side in Side:
                 own = (self.task == number) & (self.side == side)
