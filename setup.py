@@ -1,18 +1,35 @@
-"""Compiles the embedded engine with mypyc. Without a C compiler, rplab installs uncompiled."""
+"""Compiles the embedded engine with mypyc, and meanwhile the capture reader with Numba.
+
+Neither has to succeed. The engine also runs uncompiled, and the reader compiles on first use.
+"""
 
 import os
 import runpy
 import shutil
+import subprocess
+import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build import build
 from setuptools.command.build_ext import build_ext
 
 PACKAGE = "rplab.simulations.embedded.stack"
 FOLDER = Path(*PACKAGE.split("."))
 STACK = runpy.run_path(str(FOLDER / "__init__.py"), {"__path__": []})
 LIBRARY = STACK["LIBRARY"]
+
+
+class BuildWithKernels(build):
+    """Adds Numba's machine code for this computer to the package. Editable installs skip this."""
+
+    def run(self) -> None:
+        """Copy the source, then compile the copy."""
+        self.run_command("build_py")
+        command = [sys.executable, "-B", "-m", "rplab.cli.compiling"]
+        with subprocess.Popen(command, cwd=self.build_lib):
+            super().run()
 
 
 class BuildIntoSubfolder(build_ext):
@@ -64,4 +81,6 @@ def extensions() -> list[Extension]:
 
 for stray in FOLDER.glob("*" + EXTENSION_SUFFIXES[0]):  # Python would prefer it to the source.
     stray.unlink()
-setup(ext_modules=extensions(), cmdclass={"build_ext": BuildIntoSubfolder})
+setup(
+    ext_modules=extensions(), cmdclass={"build": BuildWithKernels, "build_ext": BuildIntoSubfolder}
+)

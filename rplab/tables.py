@@ -74,9 +74,10 @@ def _open(path: Path, schema: pa.Schema) -> Any:
         return csv.CSVWriter(path, schema)
     from pyarrow import parquet
 
-    # Measurements seldom repeat, and a dictionary of them doubles the time that writing takes.
+    # Measurements seldom repeat or come in order. A dictionary of them, or their range in each
+    # row group, would only slow the writing down.
     others = [field.name for field in schema if not pa.types.is_floating(field.type)]
-    return parquet.ParquetWriter(path, schema, use_dictionary=others)
+    return parquet.ParquetWriter(path, schema, use_dictionary=others, write_statistics=others)
 
 
 def write_table(table: Any, path: Path, force: bool = False) -> None:

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from rplab.cache import cache_folder, sealed, unsealed
 from rplab.data.loading import load_data
 from rplab.errors import RplabError
+from rplab.extract import kernel_store
 from rplab.simulations.engines import choose_engine
 from rplab.simulations.plans import build_scenario
 from rplab.simulations.recording import cached_run
@@ -86,16 +87,15 @@ import tiny
 def compiles():
     double = importlib.reload(tiny).double
     assert double(21) == 42
-    return len(double.stats.cache_misses)
+    return len(double._cache_misses)
 
 assert (compiles(), compiles()) == (1, 0)
-[code], [index] = (pathlib.Path(sys.argv[1]).rglob(name) for name in ("*.nbc", "*.nbi"))
-for path, damage in (
-    (index, lambda content: content[:-20]),
-    (code, lambda content: content[:-20]),
-    (code, lambda content: content.replace(b"ELF", b"\\0\\0\\0").replace(b"double", b"dooble")),
+[code] = pathlib.Path(sys.argv[1]).rglob("*.kernel")
+for damage in (
+    lambda content: content[:-20],
+    lambda content: content.replace(b"ELF", b"\\0\\0\\0").replace(b"double", b"dooble"),
 ):
-    path.write_bytes(damage(path.read_bytes()))
+    code.write_bytes(damage(code.read_bytes()))
     assert (compiles(), compiles()) == (1, 0)
 """
 
@@ -103,8 +103,53 @@ for path, damage in (
 def test_kernels_are_kept_without_a_home_and_compiled_again_when_damaged(no_cache, tmp_path):
     source = "from rplab.extract.kernels import kernel\n@kernel\ndef double(n): return 2 * n\n"
     (tmp_path / "tiny.py").write_text(source)
-    (tmp_path / "__pycache__").touch()
-    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(tmp_path / "file"))
+    (tmp_path / kernel_store.FOLDER).touch()
+    nowhere = dict.fromkeys(("HOME", "XDG_CACHE_HOME"), str(tmp_path / "file"))
     command = [sys.executable, "-c", KERNELS, no_cache]
     subprocess.run(command, cwd=tmp_path, env=os.environ | nowhere, check=True)
     assert no_cache.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("edited", "counts"), [("far", True), ("near", True), ("named", True), ("unrelated", False)]
+)
+def test_a_kernel_is_outdated_by_any_module_that_it_draws_on(tmp_path, monkeypatch, edited, counts):
+    sources = {
+        "top": "from rplab.near import step\nfrom rplab import (\n    named,\n)\n",
+        "near": "from rplab.far import LIMIT\n",
+        "far": "from rplab.top import circle\n",
+        "named": "",
+        "unrelated": "",
+    }
+    versions = []
+    for root, change in ((tmp_path / "before", ""), (tmp_path / "after", "LIMIT = 2\n")):
+        (root / "rplab").mkdir(parents=True)
+        for name, text in sources.items():
+            (root / "rplab" / f"{name}.py").write_text(text + change * (name == edited))
+        monkeypatch.setattr(kernel_store, "_ROOT", root)
+        versions.append(kernel_store._version(root / "rplab" / "top.py"))
+    assert (versions[0] != versions[1]) == counts
+
+
+BUILD = """
+import runpy, sys
+from rplab.extract.kernel_store import KernelStore
+
+asked, load = set(), KernelStore.load
+def noted(store, signature, context):
+    asked.add((store._name, signature))
+    return load(store, signature, context)
+KernelStore.load = noted
+
+runpy.run_module("rplab.cli.compiling", run_name="__main__")
+assert not {"pandas", "pyarrow", "pydantic", "typer", "rich"} & set(sys.modules)
+built = set(asked)
+
+import rplab
+rplab.detect(sys.argv[1])
+assert asked == built, asked - built
+"""
+
+
+def test_the_build_compiles_all_that_a_capture_needs_without_the_other_libraries(run):
+    subprocess.run([sys.executable, "-c", BUILD, run()], check=True)

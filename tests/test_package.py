@@ -14,5 +14,6 @@ def test_every_file_of_the_package_is_declared_as_its_data():
             folder = ROOT.joinpath(*name.split("."))
             declared.update(package.rglob(pattern) if name == "*" else folder.glob(pattern))
     files = (path for path in package.rglob("[!.]*") if path.is_file())
-    data = {path for path in files if not path.parent.name.startswith(("__pycache__", "_built_"))}
+    built = ("__pycache__", "_built_", "_compiled")
+    data = {path for path in files if not path.parent.name.startswith(built)}
     assert {path for path in data - declared if path.suffix != ".py"} == set()

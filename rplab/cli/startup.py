@@ -16,6 +16,7 @@ _UNUSED_BY = {
     "xgboost": ("sklearn",),
     "lightgbm": ("sklearn", "pandas", "matplotlib"),
     "keras": ("matplotlib", "pandas", "scipy", "sklearn"),
+    "pyarrow.fs": ("pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs"),
     "torch_geometric": ("pandas", "scipy"),
 }
 """Optional packages that a library loads with itself, for features that rplab doesn't use."""

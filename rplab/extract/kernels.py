@@ -6,113 +6,67 @@ what it fills. Two things here reach past Numba's documented interface, `_nrt` a
 """
 
 import atexit
-import inspect
 import logging
-import pickle
 import subprocess
 import sys
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core import caching
-from numba.core.serialize import dumps
+from numba.core.caching import NullCache
 from numba.extending import register_jitable
 
-from rplab.cache import cache_folder, sealed, unsealed
-from rplab.extract import frames
-from rplab.interrupts import uninterrupted
+from rplab.extract.kernel_store import KernelStore
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-_CodeCache: Any = caching.CompileResultCacheImpl
-_FunctionCache: Any = caching.FunctionCache
 
 # Without Numba's reference counting (`_nrt`), a slice costs no more than a pointer and a length.
 _OPTIONS: dict[str, Any] = {"boundscheck": True, "_nrt": False, "no_cfunc_wrapper": True}
-_WAIT = "Compiling the capture reader. This takes about half a minute, once."
+_WAIT = "Compiling the capture reader for this computer. This takes about half a minute, once."
 _DECODER = "rplab.extract.captures"
 _FEATURES_COMPILER = (sys.executable, "-P", "-m", "rplab.extract.features.compiling")
 _HALVES = ("conduct", "rpl,-conduct")
 
+_steps: list[Callable[..., Any]] = []
+"""Those of which Numba hasn't been told yet. It needs them only to compile."""
 _compilers: list[subprocess.Popen[bytes]] = []
 
 
 def step(function: Function) -> Function:
-    """Make a function callable from compiled code."""
-    return register_jitable(**_OPTIONS)(function)
+    """Make a function callable from compiled code, into which it is inlined."""
+    _steps.append(function)
+    return function
 
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls.
-
-    Numba notices changes to a function's own file only. It names the stored code after the
-    function, so a digest in that name makes a change anywhere in its package count.
-    """
-    function.__qualname__ += f"_{_digest(Path(inspect.getfile(function)).parent):08x}"
+    """Compile a function that Python calls. Other kernels can't."""
     compiled: Any = numba.njit(nogil=True, **_OPTIONS)(function)
-    compiled._cache = _LeanCache(function)
+    compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 
-@cache
-def _digest(package: Path) -> int:
-    sources = [*sorted(package.glob("*.py")), Path(frames.__file__), Path(__file__)]
-    return zlib.crc32(b"".join(source.read_bytes() for source in sources))
-
-
-class _SealedCode(_CodeCache):
-    """Machine code with a checksum. Numba would run a damaged file as it is."""
-
-    def reduce(self, cres: Any) -> bytes:
-        return sealed(dumps(super().reduce(cres)))
-
-    def rebuild(self, target_context: Any, payload: bytes) -> Any:
-        return super().rebuild(target_context, pickle.loads(unsealed(payload)))
-
-
-class _LeanCache(_FunctionCache):
-    """Loads stored code without first starting the compiler, and compiles again what is damaged.
-
-    That start takes longer than all the work on a small capture, and only code that allocates
-    needs it.
-    """
-
-    _impl_class = _SealedCode
+class _Cache(NullCache):
+    """What Numba asks for stored code before it compiles, and hands the new code to."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
+        self._store = KernelStore(function)
         self._decodes = function.__module__.startswith(_DECODER)
-        try:
-            super().__init__(function)
-        except RuntimeError:  # Neither the installation nor the home folder can be written.
-            config: Any = numba.config
-            usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder("kernels"))
-            try:
-                super().__init__(function)
-            finally:
-                config.CACHE_DIR = usual
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         for compiler in () if self._decodes else _compilers:
             compiler.wait()
-        try:
-            with uninterrupted():  # LLVM calls back into Python for the code.
-                if stored := self._load_overload(sig, target_context):
-                    return stored
-        except Exception:  # A damaged index can raise anything, and would again as we save.
-            with suppress(OSError):
-                self.flush()
+        if stored := self._store.load(sig, target_context):
+            return stored
         if self._decodes and not _compilers:
             logging.getLogger("rplab").info(_WAIT)
             _compile_features_meanwhile()
+        while _steps:
+            register_jitable(forceinline=True, **_OPTIONS)(_steps[-1])
+            _steps.pop()
         return None
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # On a full disk, the code serves this process alone.
-            super().save_overload(sig, data)
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        self._store.save(sig, cres)
 
 
 def _compile_features_meanwhile() -> None:

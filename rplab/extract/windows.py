@@ -83,7 +83,7 @@ class Windows:
     def columns(self) -> dict[str, NDArray[Any]]:
         """Return the table's columns: time, node, the features, and label and attack if known."""
         table = {"time": self.time, "node": np.array(self.node_names, object)[self.node]}
-        table |= zip(self.feature_names, self.features.T, strict=True)
+        table |= zip(self.feature_names, np.ascontiguousarray(self.features.T), strict=True)
         if self.attack is not None and self.label is not None:
             table |= {"label": self.label, "attack": self.attack}
         return table
@@ -132,8 +132,9 @@ def windows_from_frames(
         from rplab.extract.features.own import with_own_features
 
         chunks = [with_own_features(stream, list(parts), own, length)]
+    wanted = feature_names(features, stream.fields)
     for windows in chunks:
-        yield windows.select(feature_names(features, stream.fields))
+        yield windows.select(wanted)
 
 
 def refuse_to_follow(features: str) -> None:

@@ -39,19 +39,26 @@ def u32(data: Bytes, at: int, big_endian: bool) -> int:
 
 @step
 def be64(data: Bytes, at: int) -> int:
-    return u32(data, at, True) << 32 | u32(data, at + 4, True)
+    eight, value = data[np.uint64(at) :], 0
+    for index in range(8):  # From the last byte down, the first bounds check serves for all.
+        value |= u8(eight, 7 - index) << 8 * index
+    return value
 
 
 @step
 def le64(data: Bytes, at: int) -> int:
-    return u32(data, at + 4, False) << 32 | u32(data, at, False)
+    eight, value = data[np.uint64(at) :], 0
+    for index in range(8):
+        value = value << 8 | u8(eight, 7 - index)
+    return value
 
 
 @step
 def put(data: Bytes, at: int, size: int, value: int) -> None:
     """Write the low `size` bytes of `value`, most significant first."""
+    target = data[np.uint64(at) :]
     for index in range(size):
-        data[np.uint64(at + index)] = value >> 8 * (size - 1 - index) & 0xFF
+        target[np.uint64(size - 1 - index)] = value >> 8 * index & 0xFF
 
 
 @step

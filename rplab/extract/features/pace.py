@@ -30,7 +30,7 @@ class Pace:
 
     def measure(self, batch: FrameBatch, signs: Records, windows: int) -> NDArray[np.float32]:
         """Return the column, given each frame's `SIGN`."""
-        column = np.zeros(windows, np.float32)
+        column, signs = np.zeros(windows, np.float32), np.ascontiguousarray(signs)
         _measure(batch, signs, self._slowest, self._nodes.holding(batch.nodes), column)
         return column
 
