@@ -12,8 +12,9 @@ quote = '$(subst ','\'',$(if $(filter ~/%,$(firstword $1)),$(HOME)$(patsubst ~%,
 argument = $(if $(call given,$1),$(call quote,$(call given,$1)))
 options = $(strip $(foreach name,$1,$(if $(call given,$(name)),--$(name) $(call argument,$(name)))))
 STUDY := seeds jobs device out
+MAKEOVERRIDES =
 
-.PHONY: help setup simulate campaign evaluate benchmark cil-eval gnn-eval transfer-eval model test lint bench
+.PHONY: help setup libraries engine kernels simulate campaign evaluate benchmark cil-eval gnn-eval transfer-eval model test lint bench
 
 help:
 	@echo 'make simulate attack=vn   one run, and what its attack did  [engine nodes topology duration seed scenario csc out]'
@@ -34,13 +35,21 @@ $(INSTALLED): pyproject.toml setup.py constraints.txt $(wildcard rplab/simulatio
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "rplab needs Python 3.11 or newer. Name one with PYTHON=...")'
 	@echo 'Setting up .venv. This takes a few minutes, once.' >&2
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	@$(PIP) --no-compile --editable '.[dev]' >&2
-	@# pip would compile on one core, and include the libraries' own tests. Meanwhile, a first
-	@# capture has Numba compile the reader.
-	@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|plotly)/' rplab .venv/lib & \
-		$(RPLAB) simulate --nodes 2 --duration 60 --out .venv/first --force >/dev/null 2>&1 \
-		&& $(RPLAB) detect .venv/first >/dev/null; wait
+	@$(PIP) --no-compile 'setuptools>=77' mypy numba platformdirs >&2
+	@$(MAKE) --no-print-directory --jobs 3 libraries engine kernels >&2
 	@touch $@
+
+# The three slow parts of the set-up, which run side by side.
+libraries:
+	@RPLAB_INTERPRET=1 $(PIP) --no-compile --no-build-isolation --editable '.[dev]'
+	@# pip would compile on one core, and include the libraries' own tests.
+	@$(BIN)/python -m compileall -qq -j 0 -x '/(tests|plotly)/' rplab .venv/lib || true
+
+engine:
+	@$(BIN)/python setup.py --quiet build_ext --inplace
+
+kernels:
+	@$(BIN)/python -m rplab.cli.compiling
 
 simulate: $(INSTALLED)
 	@run=$$($(RPLAB) simulate $(call argument,scenario) $(call options,attack engine nodes topology duration seed csc out) $(args)) \
