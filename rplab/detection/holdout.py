@@ -32,10 +32,27 @@ class HeldBack:
         """Both samples. Benign rows are thinned at random once they pass their limit."""
         samples = Samples.concat([self.samples, new.samples])
         benign = samples.y == 0
-        chance = np.where(benign, min(1.0, _MAX_BENIGN_ROWS / max(benign.sum(), 1)), 1.0)
-        kept = rng.random(len(samples)) < chance
-        weight = np.concatenate([self.weight, new.weight]) / chance
-        return type(self)(samples.take(kept).detach(), weight[kept])
+        chance = np.where(benign, _MAX_BENIGN_ROWS / max(benign.sum(), 1), 1.0)
+        return type(self)(samples, np.concatenate([self.weight, new.weight]))._drawn(chance, rng)
+
+    def thinned(self, rows: int, rng: np.random.Generator) -> Self:
+        """About so many of the rows, of which half are benign."""
+        half = rows / 2
+        return self._drawn(_chances(self.samples, half / len(self.samples.attacks), half), rng)
+
+    def _drawn(self, chance: NDArray[np.float64], rng: np.random.Generator) -> Self:
+        kept = rng.random(len(chance)) < chance
+        weight = self.weight / np.minimum(chance, 1)
+        return type(self)(self.samples.take(kept).detach(), weight[kept])
+
+
+def _chances(samples: Samples, attack_rows: float, benign_rows: float) -> NDArray[np.float64]:
+    """Each row's chance, for so many of each attack and of benign rows. It may be above 1."""
+    chance, benign = attack_rows / np.bincount(samples.kind)[samples.kind], samples.y == 0
+    if benign.any():
+        unusual = rarity(samples.take(benign))
+        chance[benign] = benign_rows * (1 / len(unusual) + unusual / unusual.sum()) / 2
+    return chance
 
 
 def hold_back(
@@ -53,13 +70,8 @@ def hold_back(
     """
     from rplab.extract.flows.splits import twin_groups_in  # Scoring needs no pandas.
 
-    count, sizes = len(samples), np.bincount(samples.kind)[samples.kind]
-    chance, benign = ATTACK_ROWS / sizes, samples.y == 0
-    if benign.any():
-        unusual = rarity(samples.take(benign))
-        chance[benign] = BENIGN_ROWS * (1 / len(unusual) + unusual / unusual.sum()) / 2
-    scarce = sizes < SCARCE
-    chance = np.where(scarce, 1.0, np.minimum(chance, SHARE))
+    count, scarce = len(samples), np.bincount(samples.kind)[samples.kind] < SCARCE
+    chance = np.where(scarce, 1.0, np.minimum(_chances(samples, ATTACK_ROWS, BENIGN_ROWS), SHARE))
 
     groups = twin_groups_in(chain(samples.pieces(), earlier.samples.pieces() if earlier else ()))
     group, held_groups = groups[:count], groups[count:]

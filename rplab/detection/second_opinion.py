@@ -9,7 +9,7 @@ Where there are features of conduct, only they are watched. They are 0 for a nod
 rules on any network, whereas a count that is unusual on one network is usual on the next.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -51,9 +51,15 @@ class Extremes:
         self.features: tuple[str, ...] = ()
         self._runs: list[NDArray[np.float32]] = []
 
-    def add(self, benign: Samples) -> None:
-        """Take in the benign rows of one run."""
-        if len(benign):
+    def passing(self, runs: Iterable[Samples]) -> Iterator[Samples]:
+        """The same runs, each of which is added on its way."""
+        for run in runs:
+            self.add(run)
+            yield run
+
+    def add(self, run: Samples) -> None:
+        """Take in a run's rows before its attacks."""
+        if len(benign := before_attacks(run)):
             self.features = benign.features
             parts = [part for part in np.array_split(benign.x, _LEAST_RUNS) if len(part)]
             self._runs.append(np.array([(part.min(axis=0), part.max(axis=0)) for part in parts]))
@@ -82,7 +88,7 @@ class SecondOpinion:
         """Learn from each run's rows before its attacks."""
         extremes = Extremes()
         for run in runs:
-            extremes.add(before_attacks(run))
+            extremes.add(run)
         return cls.of(extremes)
 
     @classmethod
@@ -112,7 +118,8 @@ class SecondOpinion:
         """The opinion once it has also seen these benign rows."""
         if not len(benign):
             return self
-        x, margin = self._watched(benign), self.margin * self.spread
+        x = benign.x[:, [benign.features.index(name) for name in self.features]]
+        margin = self.margin * self.spread
         low = np.minimum(self.low, x.min(axis=0) - margin)
         return replace(self, low=low, high=np.maximum(self.high, x.max(axis=0) + margin))
 
@@ -150,9 +157,6 @@ class SecondOpinion:
             return None
         low, high, spread = np.array(list(stored["bounds"].values())).T
         return cls(tuple(stored["bounds"]), low, high, spread, stored["margin"])
-
-    def _watched(self, samples: Samples) -> NDArray[np.float32]:
-        return samples.x[:, [samples.features.index(name) for name in self.features]]
 
 
 def reason_for(feature: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 
 from rplab.detection.store import Model
 from rplab.errors import RplabError, listed
-from rplab.extract.features import EXPORT_SET, FEATURES, feature_names
+from rplab.extract.features import EXPORT_SET, feature_names
 from rplab.extract.frames import FIELDS, Frames, FrameStream, Kind
 from rplab.extract.windows import Windows
 from rplab.learn.detectors.base import THRESHOLD
@@ -21,6 +21,7 @@ NAMED_AS = {"sinkhole": "dr"}
 SEES_ONLY = "In this export the model can see only"
 _STILL_SEEN = 0.5
 """Of the windows of an attack that the model finds with all its features."""
+_WITHOUT_HOPS = f"{EXPORT_SET},excess_dis"
 _COLUMNS = {
     "dst": "Destination",
     "rank": "icmpv6.rpl.dio.rank",
@@ -35,7 +36,9 @@ class ExportView:
         self._model, self._stream, self._features = model, stream, model.detector.features
         benign = model.held_back.samples.y == 0
         self._usual = np.median(model.held_back.samples.x[benign], axis=0)
-        self._is_whole = all(_is_in(stream.fields, name) for name in self._features)
+        self._is_whole = {*self._features} <= {
+            *feature_names(",".join(self._features), stream.fields)
+        }
         self.supplied = self._supplied(stream.fields)
         """The features to extract."""
         if not self._is_whole and not self._seen(stream.fields):
@@ -75,8 +78,8 @@ class ExportView:
 
     def _supplied(self, fields: Set[str]) -> list[str]:
         """A model of captures gets only the features that mean the same without hops."""
-        fit = self._features if self._is_whole else feature_names(f"{EXPORT_SET},excess_dis")
-        return [name for name in self._features if name in fit and _is_in(fields, name)]
+        fit = feature_names(",".join(self._features) if self._is_whole else _WITHOUT_HOPS, fields)
+        return [name for name in self._features if name in fit]
 
     def _columns(self, names: list[str]) -> list[int]:
         return [self._features.index(name) for name in names]
@@ -109,7 +112,3 @@ class ExportView:
 def is_export(stream: FrameStream) -> bool:
     """Whether a source has only some of a frame's fields."""
     return stream.fields != FIELDS
-
-
-def _is_in(fields: Set[str], feature: str) -> bool:
-    return fields >= set(FEATURES[feature].needs.split())

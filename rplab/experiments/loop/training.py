@@ -13,7 +13,7 @@ from rplab.data.loading import open_data
 from rplab.detection.holdout import hold_back
 from rplab.detection.reference import ReferenceSet
 from rplab.detection.schema import schema_of
-from rplab.detection.second_opinion import SecondOpinion
+from rplab.detection.second_opinion import Extremes, SecondOpinion
 from rplab.detection.store import Model, ModelFolder
 from rplab.display import Displayed
 from rplab.errors import RplabError
@@ -94,7 +94,8 @@ def train(
         failed_models(families, settings, made_up_rows(feature_names(features)), to_save=True)
         paths = default_runs(progress=progress)
     loaded = open_data(paths, features, keep=keep, drop=drop, progress=progress)
-    samples, weight = draw((one.samples for one in loaded), loaded.rows, detector)
+    extremes = Extremes()
+    samples, weight = draw(extremes.passing(one.samples for one in loaded), loaded.rows, detector)
     failed_models(families, settings, samples, to_save=True)
 
     progress("Training", 0, 1)
@@ -104,7 +105,7 @@ def train(
     record = record_of("train", loaded.rows, [one.name for one in loaded.outlines])
     record |= {**schema_of(samples.features, window), "request": digest(repr(request))}
     record["networks"] = sorted(loaded.network_keys)
-    opinion = SecondOpinion.of_runs(one.samples for one in loaded)
+    opinion = SecondOpinion.of(extremes)
     trained = Model(family, detector, held, ReferenceSet.of(training, rng), record, opinion=opinion)
     if _holds_model(folder, request, force):
         with folder.locked():

@@ -1,7 +1,7 @@
 """``rplab update`` and ``rplab rollback``: a model's next version, and the way back."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import chain
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.loading import open_data
-from rplab.data.recordings import Outline
+from rplab.data.recordings import Catalogue
 from rplab.data.samples import Samples
 from rplab.detection.holdout import Change, HeldBack, compare, hold_back
 from rplab.detection.labelling import UpdateData, learn_labels
@@ -33,6 +33,7 @@ from rplab.progress import Progress, quiet
 
 TOLERANCE = 0.02
 """How much F1 an old attack may lose on the held-back rows."""
+_MOSTLY_MISSED = 0.5  # an F1
 
 
 @dataclass(frozen=True)
@@ -104,8 +105,9 @@ def update(
         given = UpdateData(data=paths, answered=old.record.get("answered", {}))
         if labels is not None:
             given = learn_labels(Path(labels), paths, folder.path, old)
-        (samples, weight), rows, read, notes, opinion = _new_rows(old, given, progress)
-        sources = [recording.name for recording in read]
+        loaded = _open(old, given.data, progress)
+        (samples, weight), rows, opinion = _new_rows(old, given, loaded)
+        sources, notes = [one.name for one in loaded.outlines], given.notes + loaded.notes
 
         progress("Updating", 0, 1)
         rng = np.random.default_rng([detector.settings.seed, detector.tasks])
@@ -119,19 +121,16 @@ def update(
         notes += [
             f"The model still misses or mistakes most of '{change.attack}': F1 {change.after:.2f}."
             for change in on_new
-            if change.after < 0.5
+            if change.after < _MOSTLY_MISSED
         ]
 
         record = {key: old.record[key] for key in ("feature_set", "feature_version")}
         record |= record_of("update", rows, [Path(labels).name, *sources] if labels else sources)
         record["answered"] = given.answered
         if "networks" in old.record:
-            keys = {key for recording in read for key in recording.network_keys}
-            record["networks"] = sorted({*old.record["networks"], *keys})
-        held, reference = (
-            old.held_back.extended(held, rng),
-            ReferenceSet.of(training, rng, old.reference),
-        )
+            record["networks"] = sorted({*old.record["networks"], *loaded.network_keys})
+        held = old.held_back.extended(held, rng)
+        reference = ReferenceSet.of(training, rng, old.reference)
         version = folder.commit(
             Model(old.family, detector, held, reference, record, opinion=opinion)
         )
@@ -168,38 +167,37 @@ def history(model: str | Path) -> list[Version]:
     return versions
 
 
-def _new_rows(
-    model: Model, given: UpdateData, progress: Progress
-) -> tuple[Drawn, Counter[str], list[Outline], list[str], SecondOpinion | None]:
-    """The rows to learn from, how many each class was given, their recordings, and notes.
+def _open(model: Model, paths: list[Path], progress: Progress) -> Catalogue:
+    """The labelled data, with the model's features."""
+    if not paths:
+        return Catalogue()
+    features = feature_set(model, paths[0]) if model.record["feature_set"] else "rpl"
+    loaded = open_data(paths, features, only=model.detector.features, progress=progress)
+    for capture in (one for one in loaded.outlines if not one.is_table):
+        feature_set(model, capture.name)  # A model of other tables refuses it.
+    return loaded
 
-    Last comes the second opinion, once it has seen the benign ones.
-    """
-    detector, paths = model.detector, given.data
-    parts: Iterable[Samples] = given.samples
-    outlines, notes = list[Outline](), given.notes
-    benign: Iterable[Samples] = given.cleared
-    if paths:
-        loaded = open_data(
-            paths,
-            feature_set(model, paths[0]) if model.record["feature_set"] else "rpl",
-            only=detector.features,
-            progress=progress,
-        )
-        outlines, notes = loaded.outlines, notes + loaded.notes
-        for name in (one.name for one in outlines if not one.is_table):
-            feature_set(model, name)
-        read = (in_columns(one.samples, detector.features, one.name) for one in loaded)
-        parts = chain(parts, read)
-        again = (in_columns(one.samples, detector.features, one.name) for one in loaded)
-        benign = chain(benign, map(before_attacks, again))
-    opinion = model.opinion and reduce(SecondOpinion.widened, benign, model.opinion)
-    rows = Counter[str]()
-    for counts in [*(part.counts for part in given.samples), *(one.rows for one in outlines)]:
+
+def _new_rows(
+    model: Model, given: UpdateData, loaded: Catalogue
+) -> tuple[Drawn, Counter[str], SecondOpinion | None]:
+    """The rows to learn from, how many each class was given, and the widened second opinion."""
+    detector, rows = model.detector, Counter[str]()
+    for counts in [*(part.counts for part in given.samples), loaded.rows]:
         for name, count in zip(as_known(counts, detector.kinds), counts.values(), strict=True):
             rows[name] += count
-    parts = (in_classes(part, detector.kinds) for part in parts)
-    return draw(parts, rows, detector), rows, outlines, notes, opinion
+    opinion = model.opinion and reduce(SecondOpinion.widened, given.cleared, model.opinion)
+
+    def runs() -> Iterator[Samples]:
+        nonlocal opinion
+        for recording in loaded:
+            run = in_columns(recording.samples, detector.features, recording.name)
+            opinion = opinion and opinion.widened(before_attacks(run))
+            yield run
+
+    parts = (in_classes(part, detector.kinds) for part in chain(given.samples, runs()))
+    drawn = draw(parts, rows, detector)
+    return drawn, rows, opinion
 
 
 def _change_strategy(detector: Detector, strategy: str) -> None:

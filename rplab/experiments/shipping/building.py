@@ -16,7 +16,6 @@ from typing import Any
 import numpy as np
 
 from rplab.cache import digest
-from rplab.detection.holdout import HeldBack
 from rplab.detection.store import SHIPPED_MODELS, ModelFolder
 from rplab.experiments.campaigns.default import cached_campaign
 from rplab.experiments.loop.training import train
@@ -24,7 +23,6 @@ from rplab.experiments.shipping.exporting import export_runs
 from rplab.experiments.shipping.recipes import RECIPES, Recipe
 from rplab.extract.windows import read_windows
 from rplab.learn.detectors import DETECTORS
-from rplab.learn.sampling import rarity
 
 BASIS = "basis.json"
 PROBE = {
@@ -47,8 +45,8 @@ def rebuild(name: str, models: Path = SHIPPED_MODELS, jobs: int | None = None) -
         if recipe.exported:
             runs = export_runs(runs, recipe.exported, Path(scratch, "exports"))
         model = ModelFolder(train(runs, trained, **recipe.options).folder).load()
-        model = replace(model, held_back=_thinned(model.held_back, recipe.held_back))
-        ModelFolder(built).commit(model, first=True)
+        held = model.held_back.thinned(recipe.held_back, np.random.default_rng(0))
+        ModelFolder(built).commit(replace(model, held_back=held), first=True)
         (built / BASIS).write_text(json.dumps(basis_of(recipe), indent=2) + "\n", "utf-8")
         shutil.rmtree(models / name, ignore_errors=True)
         return Path(shutil.copytree(built, models / name))
@@ -84,14 +82,3 @@ def changes_since_built(name: str, models: Path = SHIPPED_MODELS) -> list[str]:
             abs_tol=_ABSOLUTE,
         )
     ]
-
-
-def _thinned(held: HeldBack, rows: int) -> HeldBack:
-    """About so many rows, weighted to stand for all. Half are benign, the unusual ones first."""
-    samples = held.samples
-    sizes, benign = np.bincount(samples.kind)[samples.kind], samples.y == 0
-    chance = rows / 2 / len(samples.attacks) / sizes
-    unusual = rarity(samples.take(benign))
-    chance[benign] = rows / 4 * (1 / len(unusual) + unusual / unusual.sum())
-    kept = np.random.default_rng(0).random(len(samples)) < chance
-    return HeldBack(samples.take(kept).detach(), (held.weight / np.minimum(chance, 1))[kept])
