@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 
-from rplab.detection.schema import load_model
+from rplab.detection.schema import load_model, window_length
 from rplab.detection.store import Model, ModelFolder
 from rplab.errors import RplabError
 from rplab.extract.frames import Frames, FrameStream
@@ -69,8 +69,8 @@ class ReloadingModel:
             self._seen = current
             try:
                 model = load_model(self._folder, self._device)
-                if model.detector.features != self.model.detector.features:
-                    raise RplabError(f"Version {model.version} reads other features.")
+                if _inputs(model) != _inputs(self.model):
+                    raise RplabError(f"Version {model.version} reads other features or windows.")
             except (RplabError, OSError) as error:
                 self._tell(f"{error} Version {self.model.version} carries on.")
             else:
@@ -84,3 +84,8 @@ class ReloadingModel:
         except (RplabError, OSError):
             return None
         return version, entries[version]
+
+
+def _inputs(model: Model) -> object:
+    """What an open capture's rows were made for."""
+    return model.detector.features, window_length(model), model.detector.history_length
