@@ -50,10 +50,10 @@ def has_columns(path: Path, names: Collection[str]) -> bool:
 
 
 def _kind(table: Table) -> TableKind | None:
-    if table.find_header(is_of_discover):
-        return TableKind.NO_DATA
     if find_flow_header(table):
         return TableKind.FLOWS
+    if table.find_header(is_of_discover):
+        return TableKind.NO_DATA
     if table.find_header(find_columns):
         return TableKind.EXPORT if _is_regular(table, 0) else None
     if table.find_header(lambda cells: roles_of(cells).labels) and _is_regular(table, 1):

@@ -6,6 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,9 @@ TOTAL = r"(?i)^\W*((grand |sub-?)?totals?|sum|summe|gesamt|average|mean)\W*$"
 _SEPARATOR = re.compile(r"[,;\t|]")
 _QUOTED = re.compile('"([^"]*)"')
 _NUMBER = re.compile(r"[+-]?[\d.,]*\d[\d.,]*([eE][+-]?\d+)?")
-_NO_WORD = rf"^(-|{_NUMBER.pattern})?$"
+_NO_WORD_OR_TOTAL = rf"{TOTAL}|^(-|{_NUMBER.pattern})?$"
+_WORD = re.compile(r"[^0-9 \t.,;|+-](?<!\d[eE])[^,;\t|]*")
+"""The rest of a cell, from the first character that no number has."""
 _FEWEST_SUMMED = 8
 
 RowTest = Callable[[Sequence[str]], object]
@@ -55,29 +58,27 @@ def find_layout(head: bytes, is_header: RowTest, names: Sequence[str] = ()) -> C
     raw = head.splitlines(keepends=True)[:HEAD_LINES]
     lines = [line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in raw]
     bare = [_QUOTED.sub(lambda cell: _SEPARATOR.sub("", cell[1]), line) for line in lines]
-    split = [[cell.strip() for cell in _SEPARATOR.split(line)] for line in bare]
     order = list(range(len(lines)))
     if not names:
-        order.sort(key=lambda at: -sum(bool(cell) and not is_number(cell) for cell in split[at]))
-    if (top := next((at for at in order if is_header(split[at])), None)) is None:
+        order.sort(key=lambda at: -len(_WORD.findall(bare[at])))
+    accepted = (at for at in order if is_header([*map(str.strip, _SEPARATOR.split(bare[at]))]))
+    if (top := next(accepted, None)) is None:
         return None
     if (separator := _separator(bare[top], lines[top:])) is None:
         return None
-    rows = [
-        [
-            cell.strip()
-            for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        ]
-        for line in lines
-    ]
-    header, start = rows[top], top + 1
+
+    def row(at: int) -> list[str]:
+        [cells] = csv.reader([lines[at]], delimiter=separator, skipinitialspace=True)
+        return [cell.strip() for cell in cells]
+
+    header, start = row(top), top + 1
     if names:
         header, start = [*names, *[""] * (len(header) - len(names))], top
-    below = [at for at in range(start, len(rows)) if any(rows[at])]
-    if len(below) > 1 and _are_units(rows[below[0]], rows[below[1]]):
+    below = list(islice((at for at in range(start, len(lines)) if any(row(at))), 2))
+    if len(below) > 1 and _are_units(*map(row, below)):
         start = below.pop(0) + 1
-    stray = next((at + 1 for at in range(top) if _is_data(rows[at], len(header))), None)
-    first_row = rows[below[0]] if below else []
+    stray = next((at + 1 for at in range(top) if _is_data(row(at), len(header))), None)
+    first_row = row(below[0]) if below else []
     padded = f"{separator} " in lines[top]
     return CsvLayout(
         _unique(header), separator, padded, first_row, sum(map(len, raw[:start])), stray
@@ -134,14 +135,20 @@ def only_data(rows: pa.RecordBatch) -> pa.RecordBatch:
         blank = column.is_null() if is_numeric(column) else pc.is_in(column, pa.array(["", name]))
         if not (left_out := left_out & np.asarray(blank)).any():
             break
-    wordless, totals = np.arange(len(rows)), np.zeros(len(rows), bool)
-    for column in texts:
-        cells = column.take(wordless)
-        total = np.asarray(pc.match_substring_regex(cells, TOTAL))
-        totals[wordless[total]] = True
-        wordless = wordless[total | np.asarray(pc.match_substring_regex(cells, _NO_WORD))]
-    left_out[wordless] |= totals[wordless]
+    wordless = np.arange(len(rows))
+    # A column that begins with a short word is the quickest to rule out most rows.
+    for column in sorted(texts, key=_promise) if len(rows) else ():
+        if len(wordless):
+            cells = column if len(wordless) == len(rows) else column.take(wordless)
+            wordless = wordless[np.asarray(pc.match_substring_regex(cells, _NO_WORD_OR_TOTAL))]
+    for column in texts if len(wordless) else ():
+        left_out[wordless] |= np.asarray(pc.match_substring_regex(column.take(wordless), TOTAL))
     return rows.filter(~left_out) if left_out.any() else rows
+
+
+def _promise(column: pa.Array) -> tuple[bool, int]:
+    first = column[0].as_py()
+    return not _WORD.search(first), len(first)
 
 
 class Sums:
