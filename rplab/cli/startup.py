@@ -20,7 +20,7 @@ _UNUSED_BY = {
     "torch_geometric": ("pandas", "scipy"),
 }
 """Optional packages that a library loads with itself, for features that rplab doesn't use."""
-_WITHOUT_DATAFRAMES = ("extract", "detect", "flows")
+_WITHOUT_DATAFRAMES = ("extract", "detect", "discover", "flows")
 """Commands that give Arrow no DataFrame. Its first array would load pandas to find that out."""
 
 _hidden: tuple[str, ...] = ()

@@ -2,8 +2,8 @@
 
 A row's departure is its difference from the nearest row of the reference set, with the detector's
 uncertainty and the second opinion's objection as two more coordinates. Rows that depart far enough
-are clustered by HDBSCAN (Campello et al., 2013), which keeps the clusters that persist over a range
-of densities and leaves strays out. ``selection`` chooses the questions from the clusters.
+are clustered by HDBSCAN, which keeps the clusters that persist over a range of densities and leaves
+strays out. ``selection`` chooses the questions from the clusters.
 """
 
 from dataclasses import dataclass
@@ -12,12 +12,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
-from rplab.detection.reference import nearest
+from rplab.detection.density import mutual_reachability, stable_clusters
 from rplab.detection.selection import importance, most_telling, reach, with_probes
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 from rplab.detection.verdicts import unusual
 from rplab.learn.detectors.base import THRESHOLD
+from rplab.learn.neighbours import nearest
 
 KNOWN_SHARE = 0.9
 """A novelty of 1 is the departure that this share of the held-back rows stays within."""
@@ -27,8 +28,6 @@ _UNCERTAINTY = 2.0  # The novelty of a familiar row with a score of one half.
 _OBJECTION = 3.0  # That of one which only the second opinion flags.
 NO_REASON = -1
 _LEAST_UNIT = 0.05
-_CORE_NEIGHBOUR = 2  # A row's density goes by the distance to its second nearest.
-_SAME_PLACE, _TIE_BREAK = 1e-6, 1e-7
 _SAME_DIRECTION = 0.6  # A cosine.
 
 
@@ -48,19 +47,25 @@ class Novelty:
             1.0, np.quantile(lengths, KNOWN_SHARE, weights=held.weight, method="inverted_cdf")
         )
 
-    def reasons(self, samples: Samples, scores: NDArray[np.float64]) -> NDArray[np.intp]:
-        """Which of the second opinion's features makes each row ``unknown``, or ``NO_REASON``."""
-        if self._model.opinion is None:
-            return np.full(len(samples), NO_REASON)
-        conduct, _ = unusual(self._model.opinion, samples)
-        return np.where((conduct.excess > 0) & (scores < THRESHOLD), conduct.feature, NO_REASON)
+    def measure(
+        self, samples: Samples, scores: NDArray[np.float64]
+    ) -> tuple[NDArray[np.float32], NDArray[np.intp]]:
+        """Each row's departure, of shape (rows, features + 2), and its reason.
 
-    def departures(self, samples: Samples, scores: NDArray[np.float64]) -> NDArray[np.float32]:
-        """Shape (rows, features + 2). A row's norm is its novelty, which is over 1 if it is new."""
-        objection = _OBJECTION * (self.reasons(samples, scores) != NO_REASON)
-        uncertainty = _UNCERTAINTY * (1 - np.abs(2 * scores - 1))
-        departure = self._model.reference.departure(samples.x) / self._unit
-        return np.column_stack([departure, uncertainty, objection]).astype(np.float32)
+        The departure's norm is the row's novelty, which is over 1 if it is new. The reason is the
+        second opinion's feature that makes the row ``unknown``, or ``NO_REASON``.
+        """
+        reasons = np.full(len(samples), NO_REASON)
+        if self._model.opinion is not None:
+            conduct, _ = unusual(self._model.opinion, samples)
+            unknown = (conduct.excess > 0) & (scores < THRESHOLD)
+            reasons[unknown] = conduct.feature[unknown]
+        parts = (
+            self._model.reference.departure(samples.x) / self._unit,
+            _UNCERTAINTY * (1 - np.abs(2 * scores - 1)),
+            _OBJECTION * (reasons != NO_REASON),
+        )
+        return np.column_stack(parts).astype(np.float32), reasons
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +102,9 @@ def find(
     distances = squareform(pdist(points))
     labels = np.zeros(len(drawn), np.int64)
     if len(drawn) >= MIN_CLUSTER:
-        labels = _stable_clusters(points, distances)
+        labels = _behaviours(points, distances)
     labels[(labels == 0) & unknown[drawn]] = labels.max() + 1
-    cluster[new] = labels[nearest(departures[new], points)[0]]
+    cluster[new] = labels[nearest(departures[new], points)]
     cluster[drawn] = labels
     totals = np.bincount(cluster, novelty)
     cluster = np.append(0, 1 + np.argsort(np.argsort(-totals[1:], kind="stable")))[cluster]
@@ -109,7 +114,7 @@ def find(
     tells = likeness * reach(pool, drawn)[stable] * weight
     picks = drawn[stable][most_telling(tells.astype(np.float32), count)]
     questions = with_probes(pool, departures, picks, count)
-    closest, _ = nearest(departures[cluster > 0], departures[questions])
+    closest = nearest(departures[cluster > 0], departures[questions])
     return Findings(cluster, questions, np.bincount(closest, minlength=len(questions)))
 
 
@@ -123,34 +128,17 @@ def _draw(
     return drawn, np.maximum(weight[drawn], bar)
 
 
-def _stable_clusters(
-    points: NDArray[np.float32], distances: NDArray[np.float64]
-) -> NDArray[np.int64]:
+def _behaviours(points: NDArray[np.float32], distances: NDArray[np.float64]) -> NDArray[np.int64]:
     """Each point's cluster from 1, or 0 for a stray.
 
     HDBSCAN parts a fast flood from a slow one. Clusters that depart in about the same direction
     are one behaviour, so they are joined.
     """
     from scipy.cluster.hierarchy import fclusterdata
-    from sklearn.cluster import HDBSCAN
 
-    clusterer = HDBSCAN(MIN_CLUSTER, min_samples=1, metric="precomputed", copy=False)
-    labels = clusterer.fit_predict(_mutual_reachability(distances)) + 1
-    if labels.max() < 2:  # HDBSCAN finds either several clusters or none.
+    labels = stable_clusters(mutual_reachability(distances), MIN_CLUSTER)
+    if not labels.any():
         return np.ones(len(points), np.int64)
     means = np.array([points[labels == label].mean(axis=0) for label in range(1, labels.max() + 1)])
     joined = fclusterdata(means, 1 - _SAME_DIRECTION, "distance", "cosine", method="average")
     return np.asarray(np.append(0, joined)[labels], np.int64)
-
-
-def _mutual_reachability(distances: NDArray[np.float64]) -> NDArray[np.float64]:
-    """HDBSCAN's distances, with ties broken by position.
-
-    They tie often, and HDBSCAN would leave their order to a sort that differs between processors.
-    """
-    core = np.partition(distances, _CORE_NEIGHBOUR, axis=1)[:, _CORE_NEIGHBOUR].clip(_SAME_PLACE)
-    place = np.arange(len(core)) / len(core)
-    pair = np.maximum.outer(place, place) + np.minimum.outer(place, place) / len(core)
-    reach = np.maximum(distances, np.maximum.outer(core, core)) * (1 + _TIE_BREAK * pair)
-    np.fill_diagonal(reach, 0)
-    return np.asarray(reach)

@@ -19,10 +19,10 @@ from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.detection.novelty import Novelty
-from rplab.detection.reference import nearest
 from rplab.detection.spells import Pool
 from rplab.detection.store import Model
 from rplab.learn.detectors.base import THRESHOLD
+from rplab.learn.neighbours import nearest
 
 _BENIGN, _OPEN, _UNLIKE = 0, -1, -2
 """Beside the attacks' codes: benign, no class, and like no question at all."""
@@ -48,13 +48,13 @@ def spread(
     kinds = tuple(dict.fromkeys([*model.reference.samples.kinds, *filter(None, answers)]))
     codes = np.array([_OPEN if name is None else kinds.index(name) for name in answers])
     scores = model.detector.score(pool.samples)
-    departures = Novelty(model).departures(pool.samples, scores)
+    departures, _ = Novelty(model).measure(pool.samples, scores)
     given = _Answers(pool, asked, codes, departures)
     kind = given.seeds(flagged=scores >= THRESHOLD)
     # False alarms start at the unusual benign rows, so those are the first to be learned.
     weight = given.novelty.clip(*_PREFERRED_NOVELTY) ** 2
     known = model.reference.samples
-    points, known_points = (model.reference.embed(rows.x) for rows in (pool.samples, known))
+    points, known_points = model.reference.embed(pool.samples.x), model.reference.points
     for _ in range(_ROUNDS):
         drawn = np.argsort(rng.exponential(size=len(kind)) / np.where(kind == _BENIGN, weight, 1))
         members = (drawn[kind[drawn] == code] for code in range(len(kinds)))
@@ -81,7 +81,7 @@ class _Answers:
         self.pool, self.asked, self.codes = pool, asked, codes
         self.novelty = np.linalg.norm(departures, axis=1)
         self.strange = pool.in_new_spell(self.novelty)
-        self.closest, self.distance = nearest(departures, departures[asked])
+        self.closest, self.distance = _closest(departures, departures[asked])
         self.like = np.where(self.distance < self.novelty, codes[self.closest], _UNLIKE)
         """The answer that a row is closer to than to anything that the model knows."""
         self.own = np.full(len(departures), _UNLIKE)
@@ -90,7 +90,7 @@ class _Answers:
         """The attack that its node was said to run, at the nearest time."""
         for track in np.unique(pool.track[asked]):
             rows, mine = np.flatnonzero(pool.track == track), pool.track[asked] == track
-            at, distance = nearest(departures[rows], departures[asked[mine]])
+            at, distance = _closest(departures[rows], departures[asked[mine]])
             self.own[rows] = np.where(distance < self.novelty[rows], codes[mine][at], _UNLIKE)
             if (mine := mine & (codes > _BENIGN)).any():
                 apart = np.abs(pool.time[rows, None] - pool.time[asked[mine]])
@@ -154,6 +154,14 @@ class _Answers:
         kind[self.like == _OPEN] = _OPEN
         kind[self.asked] = self.codes
         return kind
+
+
+def _closest(
+    points: NDArray[np.float32], centres: NDArray[np.float32]
+) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
+    """Each point's nearest centre, and the distance to it."""
+    index = nearest(points, centres)
+    return index, np.linalg.norm(points - centres[index], axis=1)
 
 
 def _forest(rng: np.random.Generator, **size: float) -> Any:

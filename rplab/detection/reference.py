@@ -9,24 +9,12 @@ from numpy.typing import NDArray
 
 from rplab.data.samples import Samples
 from rplab.learn.memory import ExemplarMemory
+from rplab.learn.neighbours import nearest
 from rplab.learn.sampling import covering
 
 ROWS = 4000
-_ROWS_AT_ONCE = 512
 _STANDOUTS = 3
 _LEAST_SPREAD = 0.05  # In the features' own units, for one that has never varied.
-
-
-def nearest(
-    points: NDArray[np.float32], centres: NDArray[np.float32]
-) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
-    """For each point, the position of the nearest centre and the Euclidean distance to it."""
-    half_norms, index = (centres**2).sum(axis=1) / 2, np.empty(len(points), np.int64)
-    for start in range(0, len(points), _ROWS_AT_ONCE):
-        closeness = points[start : start + _ROWS_AT_ONCE] @ centres.T
-        closeness -= half_norms
-        index[start : start + _ROWS_AT_ONCE] = closeness.argmax(axis=1)
-    return index, np.linalg.norm(points - centres[index], axis=1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +45,15 @@ class ReferenceSet:
         median, spread = self._usual
         return np.asarray(np.arcsinh((x - median) / spread), np.float32)
 
+    @cached_property
+    def points(self) -> NDArray[np.float32]:
+        """Its own rows, embedded."""
+        return self.embed(self.samples.x)
+
     def departure(self, x: NDArray[np.float32]) -> NDArray[np.float32]:
         """Each embedded row less the nearest one of the reference set. Its norm is the novelty."""
-        points, known = self.embed(x), self.embed(self.samples.x)
-        return points - known[nearest(points, known)[0]]
+        points = self.embed(x)
+        return points - self.points[nearest(points, self.points)]
 
     def standouts(self, row: NDArray[Any]) -> list[str]:
         """The features in which one row is furthest from benign rows, the furthest first."""

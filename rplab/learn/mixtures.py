@@ -6,6 +6,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from rplab.learn.neighbours import nearest
+
 LEAST_ROWS = 10
 """Every statistic covers so many rows or more, so that none is a row in disguise."""
 _FACTORS = 6
@@ -81,8 +83,8 @@ def gather(x: NDArray[Any], centres: NDArray[Any]) -> list[NDArray[np.int64]]:
     The rows of a smaller cluster go to the others, or after the last step are left out.
     """
     for _ in range(_LLOYD_STEPS):
-        nearest = ((centres**2).sum(axis=1) / 2 - x @ centres.T).argmin(axis=1)
-        groups = [np.flatnonzero(nearest == centre) for centre in range(len(centres))]
+        closest = nearest(x, centres)
+        groups = [np.flatnonzero(closest == centre) for centre in range(len(centres))]
         groups = [group for group in groups if len(group) >= LEAST_ROWS]
         centres = np.stack([x[group].mean(axis=0) for group in groups])
     return groups

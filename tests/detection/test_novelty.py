@@ -2,12 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.spatial.distance import cdist
 
 from rplab.detection.holdout import hold_back
 from rplab.detection.novelty import NO_REASON, Novelty, find
 from rplab.detection.propagation import spread
-from rplab.detection.reference import ReferenceSet, nearest
+from rplab.detection.reference import ReferenceSet
 from rplab.detection.second_opinion import SecondOpinion
 from rplab.detection.selection import with_probes
 from rplab.detection.spells import Pool
@@ -31,21 +30,13 @@ def unplaced(samples):
 
 
 def findings(model, samples, count, pool=None):
-    novelty, scores = Novelty(model), model.detector.score(samples)
-    unknown = novelty.reasons(samples, scores) != NO_REASON
-    return found_in(novelty.departures(samples, scores), count, pool, unknown)
+    departures, reasons = Novelty(model).measure(samples, model.detector.score(samples))
+    return found_in(departures, count, pool, reasons != NO_REASON)
 
 
 def found_in(departures, count, pool=None, unknown=None):
     unknown = np.zeros(len(departures), bool) if unknown is None else unknown
     return find(pool or unplaced(departures), departures, unknown, count, np.random.default_rng(0))
-
-
-def test_nearest_agrees_with_brute_force():
-    points, centres = toy("a", rows=400).x, toy("b", seed=1).x
-    index, distance = nearest(points, centres)
-    np.testing.assert_array_equal(index, cdist(points, centres).argmin(axis=1))
-    np.testing.assert_allclose(distance, cdist(points, centres).min(axis=1), rtol=1e-5)
 
 
 def test_each_new_attack_is_a_cluster_and_gets_a_question_first(model):
@@ -82,9 +73,9 @@ def test_clusters_dont_depend_on_how_a_processor_sorts_ties(model, monkeypatch, 
 def test_known_rows_are_asked_about_only_if_the_model_is_unsure(model):
     known = model.reference.samples
     scores = known.y.astype(float)
-    assert not len(found_in(Novelty(model).departures(known, scores), 50).questions)
+    assert not len(found_in(Novelty(model).measure(known, scores)[0], 50).questions)
     scores[:20] = 0.5
-    (question,) = found_in(Novelty(model).departures(known, scores), 50).questions
+    (question,) = found_in(Novelty(model).measure(known, scores)[0], 50).questions
     assert question < 20
 
 

@@ -22,6 +22,7 @@ from rplab.detection.shipped import model_and_data, workspace
 from rplab.detection.spells import FAMILIAR, Pool
 from rplab.detection.store import Model
 from rplab.display import Displayed
+from rplab.errors import RplabError
 from rplab.extract.finder import Source
 from rplab.paths import Paths
 from rplab.progress import Progress, quiet
@@ -29,6 +30,7 @@ from rplab.tables import table_writer
 
 POOL_ROWS = 50_000
 """The most rows that are kept. Beyond that, a row's chance grows with its novelty."""
+_OVERFLOW = 1.25
 _SHARE_FOR_REASON = 0.1
 
 
@@ -55,7 +57,7 @@ class Discovery(Displayed):
     rows: int
     questions: int
     clusters: list[Cluster]
-    """Those that are asked about, in order of their total novelty."""
+    """Those that are asked about, in order of their total novelty. A probe may be in none."""
     notes: list[str]
 
 
@@ -66,13 +68,43 @@ class _Rows:
     samples: Samples
     columns: dict[str, NDArray[Any]]
 
-    @staticmethod
-    def join(parts: list["_Rows"]) -> "_Rows":
-        """The ``POOL_ROWS`` rows with the lowest tickets, in their order."""
+    def up_to(self, ticket: float) -> "_Rows":
+        """A copy of the rows whose tickets are no higher."""
+        kept = self.columns["ticket"] <= ticket
+        columns = {name: column[kept] for name, column in self.columns.items()}
+        return _Rows(self.samples.take(kept).detach(), columns)
+
+
+class _Reservoir:
+    """Keeps the ``POOL_ROWS`` rows with the lowest tickets, in their order."""
+
+    def __init__(self) -> None:
+        self.offered = 0
+        self._parts: list[_Rows] = []
+        self._held, self._last_ticket = 0, np.inf
+
+    def add(self, rows: _Rows) -> None:
+        self.offered += len(rows.samples)
+        if len((part := rows.up_to(self._last_ticket)).samples):
+            self._parts.append(part)
+            self._held += len(part.samples)
+        if self._held > _OVERFLOW * POOL_ROWS:
+            self._thin()
+
+    def emptied(self) -> _Rows:
+        """All that it kept."""
+        if self._held > POOL_ROWS:
+            self._thin()
+        parts, self._parts = self._parts, []
         columns = {k: np.concatenate([p.columns[k] for p in parts]) for k in parts[0].columns}
-        kept = np.sort(np.argsort(columns["ticket"])[:POOL_ROWS])
-        samples = Samples.concat([part.samples for part in parts]).take(kept).detach()
-        return _Rows(samples, {name: column[kept] for name, column in columns.items()})
+        return _Rows(Samples.concat([part.samples for part in parts]), columns)
+
+    def _thin(self) -> None:
+        tickets = np.concatenate([part.columns["ticket"] for part in self._parts])
+        self._held, self._last_ticket = POOL_ROWS, np.sort(tickets)[POOL_ROWS - 1]
+        for at, part in enumerate(self._parts):  # In place, so that they aren't all held twice.
+            self._parts[at] = part.up_to(self._last_ticket)
+        self._parts = [part for part in self._parts if len(part.samples)]
 
 
 def discover(
@@ -92,20 +124,19 @@ def discover(
     the questions are kept in the model folder, for ``update`` to spread the answers over. Without
     ``model``, as in ``discover("site.pcap")``, the shipped one is asked, and they go to the cache.
     """
+    if count < 1:
+        raise RplabError(f"--count must be at least 1, not {count}.")
     (folder, paths), out, rng = model_and_data(model, paths), Path(out), np.random.default_rng(seed)
     current, notes = load_model(folder, device), list[str]()
     sources = find_for(current, paths, notes, [out])
     with table_writer(out, force) as write:
-        novelty, parts, total = Novelty(current), list[_Rows](), 0
+        novelty, reservoir = Novelty(current), _Reservoir()
         tracks: dict[tuple[int, str, str], int] = {}
         for number, run, chunk in _chunks(sources, current, notes, progress):
             keys = ((number, run, node) for node in chunk.node_names)
             track = np.array([tracks.setdefault(key, len(tracks)) for key in keys])[chunk.node]
-            parts.append(_measure(chunk, track, current, novelty, rng))
-            total += len(track)
-            if sum(len(part.samples) for part in parts) > 2 * POOL_ROWS:
-                parts = [_Rows.join(parts)]
-        rows = _Rows.join(parts)
+            reservoir.add(_measure(chunk, track, current, novelty, rng))
+        rows = reservoir.emptied()
         pool = _pool(rows, [*tracks])
         unknown = rows.columns["reason"] != NO_REASON
         found = find(pool, rows.columns["departure"], unknown, count, rng)
@@ -114,9 +145,9 @@ def discover(
         asked = found.questions
         key, content = QueryRound(pool, source, contents, asked, found.cluster[asked]).pack()
         write(_questions(key, rows, found, [*tracks], [s.path.resolve() for s in sources], current))
-        if len(found.questions):
+        if len(asked):
             store_queries(workspace(folder), key, content)
-    return Discovery(total, len(found.questions), _clusters(rows, found, current), notes)
+    return Discovery(reservoir.offered, len(asked), _clusters(rows, found, current), notes)
 
 
 def _chunks(
@@ -132,16 +163,16 @@ def _chunks(
 def _measure(
     chunk: Chunk, track: NDArray[np.int64], model: Model, novelty: Novelty, rng: np.random.Generator
 ) -> _Rows:
-    samples = model.detector.with_context(chunk.samples).detach()
+    samples = model.detector.with_context(chunk.samples)
     scores = model.detector.score(samples)
-    departures = novelty.departures(samples, scores)
+    departures, reasons = novelty.measure(samples, scores)
     lengths = np.linalg.norm(departures, axis=1)
     columns = {
         "track": track,
         "time": chunk.time.astype(np.float64),
         "row": np.zeros(len(track), np.int64) if chunk.row is None else chunk.row,
         "score": scores,
-        "reason": novelty.reasons(samples, scores),
+        "reason": reasons,
         "departure": departures,
         "novelty": lengths.astype(np.float64),
         "ticket": rng.exponential(size=len(track)) / np.maximum(lengths, FAMILIAR) ** 2,
@@ -194,7 +225,8 @@ def _questions(
 
 def _clusters(rows: _Rows, found: Findings, model: Model) -> list[Cluster]:
     clusters = []
-    numbers, questions = np.unique(found.cluster[found.questions], return_counts=True)
+    asked_about = found.cluster[found.questions]
+    numbers, questions = np.unique(asked_about[asked_about > 0], return_counts=True)
     for number, asked in zip(numbers.tolist(), questions.tolist(), strict=True):
         members = found.cluster == number
         nodes = len(np.unique(rows.columns["track"][members]))
