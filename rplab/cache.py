@@ -20,12 +20,14 @@ _PRIVATE = 0o700
 _SEAL_BYTES = 4
 
 
-def cache_folder(topic: str) -> Path:
+def cache_folder(topic: str, holds_code: bool = False) -> Path:
     """The folder for one topic, under ``RPLAB_CACHE`` or the user's cache folder.
 
     Where that is read-only, it is under a folder of the user's own among the temporary files.
+    Colleagues may share ``RPLAB_CACHE``, so code is never kept there.
     """
-    root = Path(os.environ.get("RPLAB_CACHE") or user_cache_path("rplab")).expanduser()
+    chosen = None if holds_code else os.environ.get("RPLAB_CACHE")
+    root = Path(chosen or user_cache_path("rplab")).expanduser()
     with suppress(OSError):
         (root / topic).mkdir(parents=True, exist_ok=True)
         if os.access(root / topic, os.W_OK | os.X_OK):
@@ -49,7 +51,7 @@ def _temporary_root(instead_of: Path) -> Path:
     if not is_private or found.st_uid != os.getuid():
         raise RplabError(
             f"The cache {instead_of} can't be written, and {root} isn't yours alone. "
-            "Set RPLAB_CACHE to a folder that you can write."
+            "Set TMPDIR to a folder of your own."
         )
     logging.getLogger("rplab").info(f"{instead_of} can't be written, so the cache is in {root}.")
     return root

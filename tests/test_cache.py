@@ -76,8 +76,16 @@ def no_cache(tmp_path, monkeypatch):
 def test_a_stand_in_that_others_can_write_is_refused(no_cache):
     no_cache.mkdir()
     no_cache.chmod(0o777)
-    with pytest.raises(RplabError, match="Set RPLAB_CACHE"):
+    with pytest.raises(RplabError, match="Set TMPDIR"):
         cache_folder("runs")
+
+
+def test_code_stays_out_of_a_cache_that_may_be_shared(tmp_path, monkeypatch):
+    monkeypatch.setenv("RPLAB_CACHE", str(tmp_path / "shared"))
+    for name in ("HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, str(tmp_path / "own"))
+    store = kernel_store.KernelStore(damaged)
+    assert [folder.is_relative_to(tmp_path / "own") for folder in store._folders()] == [False, True]
 
 
 KERNELS = """

@@ -69,7 +69,7 @@ class KernelStore:
 
     def _folders(self) -> Iterator[Path]:
         yield self._source.parent / FOLDER
-        yield cache_folder("kernels")
+        yield cache_folder("kernels", holds_code=True)
 
     def _file_name(self, signature: Any, codegen: Any) -> str:
         """The processor is part of it, so that computers can share one installation."""
