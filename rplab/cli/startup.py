@@ -22,14 +22,16 @@ _UNUSED_BY = {
 """Optional packages that a library loads with itself, for features that rplab doesn't use."""
 _WITHOUT_DATAFRAMES = ("extract", "detect", "discover", "flows")
 """Commands that give Arrow no DataFrame. Its first array would load pandas to find that out."""
+_LARGEST_REUSED = 16 << 20
 
 _hidden: tuple[str, ...] = ()
 
 
 def speed_up(command: str | None) -> None:
     """Prepare this process for its one command."""
-    gc.set_threshold(100_000)  # Frameworks make millions of objects, and none is garbage.
+    gc.set_threshold(250_000)  # Frameworks make millions of objects, and none is garbage.
     atexit.register(gc.freeze)
+    bytes(_LARGEST_REUSED)  # Having freed such a block, glibc stops mapping each array afresh.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it searches every installed package
     log = logging.getLogger("rplab")  # It explains a wait that no progress bar shows.
     log.addHandler(logging.StreamHandler())
