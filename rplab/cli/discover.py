@@ -1,5 +1,6 @@
 """``rplab discover``."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ def discover(paths: list[Path], out: Path, **options: Any) -> None:
     from rplab.experiments.loop import discovery
 
     model, paths = split_model(paths)
-    whose = "--out MODEL" if model_folder(model).is_shipped else model
+    whose = ["--out", "MODEL"] if model_folder(model).is_shipped else [str(model)]
     result = call(discovery.discover, model, paths, out=out, **options)
     print_notes(result.notes)
     if not result.questions:
@@ -48,5 +49,5 @@ def discover(paths: list[Path], out: Path, **options: Any) -> None:
     say(
         f"Wrote {result.questions} of {result.rows:,} rows to {out}. Fill in 'label' with 1 for an "
         "attacker's window and 0 for any other, and 'attack' if you can name it. Then run:\n"
-        f"  rplab update {whose} --labels {out}"
+        f"  rplab update {shlex.join([*whose, '--labels', str(out)])}"
     )

@@ -148,7 +148,7 @@ def read_truth(folder: Path) -> Truth | None:
     if expected and not (path.is_file() and checksum(path) == expected):
         raise RplabError(
             f"{path} is missing or has changed, and the run's labels depend on it: "
-            f"restore it, or repeat the run with `rplab simulate {folder}`"
+            "restore it, or repeat the run by giving its folder to `rplab simulate`"
         )
     return Truth.parse(read_settings(path, MAX_TRUTH_BYTES), str(path)) if path.is_file() else None
 

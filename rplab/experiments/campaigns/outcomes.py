@@ -51,11 +51,11 @@ def finished_runs(folder: Path, manifest: Manifest) -> dict[str, Run]:
     """Load them, by name."""
     names = [row.run for row in manifest.runs if row.status == "finished"]
     if not names:
-        raise RplabError(f"{folder} has no finished run. Run `rplab campaign {folder}` first.")
+        raise RplabError(f"{folder} has no finished run. `rplab campaign` resumes it.")
     if missing := [name for name in names if not (folder / name).is_dir()]:
         raise RplabError(
             f"{folder} lacks the run {missing[0]} of its manifest. "
-            f"`rplab campaign {folder} --out {folder}` simulates what is missing."
+            "`rplab campaign FOLDER --out FOLDER` simulates what is missing."
         )
     return {name: load_run(folder / name) for name in names}
 

@@ -57,7 +57,8 @@ def test_questions_and_clusters_carry_the_second_opinions_reason(cli, asked, mod
     assert "DAO" in alert.reason
     assert set(table.reason.dropna()) == {alert.reason}
     assert table.label[table.reason.notna()].mean() > 0.8
-    said = cli("discover", model, folder / "captures" / "daof-1", "--out", "again.csv").out
+    said = cli("discover", model, folder / "captures" / "daof-1", "--out", "it; again.csv").out
+    assert said.endswith(" --labels 'it; again.csv'\n")
     assert alert.reason in " ".join(said.split())
 
 
