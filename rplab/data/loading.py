@@ -14,7 +14,7 @@ from rplab.cache import cache_folder, digest, sealed, source_digest, unsealed
 from rplab.data.feature_tables import FeatureTable, read_feature_table, refuse_giveaways
 from rplab.data.places import places_of
 from rplab.data.recordings import Catalogue, Data, Outline, Recording
-from rplab.data.samples import MOST_ROWS, Samples
+from rplab.data.samples import Samples
 from rplab.data.table_folders import Placement, placements
 from rplab.errors import RplabError, counted
 from rplab.extract.captures.sources import open_frames
@@ -35,9 +35,7 @@ def load_data(paths: Paths, features: str = "rpl", in_memory: bool = True, **opt
     Unless they must be `in_memory`, as for workers that share no disk, the features of more than
     `MOST_ROWS` windows stay in the cache.
     """
-    catalogue = open_data(paths, features, **options)
-    read = catalogue.read if in_memory or catalogue.rows.total() <= MOST_ROWS else catalogue.stored
-    return Data([*map(read, catalogue.outlines)], catalogue.notes)
+    return open_data(paths, features, **options).data(in_memory)
 
 
 def open_data(
@@ -146,7 +144,7 @@ def _read_capture(source: Source, features: str, notes: list[str] | None = None)
     samples = samples.classed(arrays["kind"], arrays["kinds"].tolist())
     if notes is not None:
         notes += [f"{source.name}: {note}" for note in arrays["notes"]]
-    return Recording(source.name, samples, source.network, time, node, (), source, names)
+    return Recording(source.name, samples, source.network, (), source, names)
 
 
 def _window_arrays(source: Source, features: str) -> dict[str, NDArray[Any]]:
@@ -188,11 +186,7 @@ def _runs_of(
             samples = replace(
                 samples, places=places_of(len(rows), None, node, time, in_order=False)
             )
-        if not (network and is_timed and names):
-            time = node = None
-        return Recording(
-            name, samples, network, time, node, identifiers, source, names, is_table=True
-        )
+        return Recording(name, samples, network, identifiers, source, names, is_table=True)
 
     if table.runs is None:
         network = source.content if place.is_run else None

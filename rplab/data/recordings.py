@@ -1,17 +1,15 @@
 """Recordings: all of them at hand as `Data`, or a `Catalogue` that reads one at a time."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rplab.cache import digest
-from rplab.data.samples import Samples
-from rplab.data.stored import StoredTable
+from rplab.data.samples import MOST_ROWS, Samples
+from rplab.data.stored import StoredSamples, pooled
 from rplab.errors import RplabError, listed
 from rplab.extract.classes import BENIGN
 from rplab.extract.finder import Source
@@ -29,9 +27,6 @@ class Recording:
     samples: Samples
     network: str | None
     """A key that runs of the same topology and seed share. None for a table without runs."""
-    time: NDArray[Any] | None = None
-    node: NDArray[np.int32] | None = None
-    """Each window's second and node: for captures, and for tables that give run, node and time."""
     identifiers: tuple[str, ...] = ()
     """The features that say who or when, if they were kept."""
     source: Source | None = None
@@ -44,6 +39,11 @@ class Recording:
     def is_placed(self) -> bool:
         """Whether all its rows have a node and a time."""
         return bool(self.node_names) and not np.isnan(self.samples.time).any()
+
+    def node_seconds(self, window: int) -> float:
+        """Its nodes times its length, if it `is_placed`."""
+        nodes = np.count_nonzero(np.bincount(self.samples.node))
+        return float(nodes * (np.ptp(self.samples.time) + window))
 
     @property
     def opening(self) -> str | None:
@@ -78,7 +78,7 @@ class Data:
 
     def samples(self) -> Samples:
         """All rows, recording by recording."""
-        return Samples.concat([recording.samples for recording in self.recordings])
+        return pooled([recording.samples for recording in self.recordings])
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,11 +136,16 @@ class Catalogue:
         one = self.read(outline)
         if one.is_table:
             return one
-        table: Any = StoredTable.of(one.samples.table, partial(self._table, outline))
-        return replace(one, samples=replace(one.samples, table=table))
+        samples = StoredSamples.instead_of(one.samples, partial(self._samples, outline))
+        return replace(one, samples=samples)
 
-    def _table(self, outline: Outline) -> NDArray[np.float32]:
-        return self.read(outline).samples.table
+    def _samples(self, outline: Outline) -> Samples:
+        return self.read(outline).samples
+
+    def data(self, in_memory: bool = True) -> Data:
+        """All recordings. Captures of over `MOST_ROWS` windows stay in the cache, if they may."""
+        read = self.read if in_memory or self.rows.total() <= MOST_ROWS else self.stored
+        return Data([*map(read, self.outlines)], self.notes)
 
     def benign(self) -> Iterator[Recording]:
         """Those without any attack."""
@@ -155,6 +160,15 @@ class Catalogue:
     def network_keys(self) -> set[str]:
         """Those of all recordings."""
         return {key for one in self.outlines for key in one.network_keys}
+
+
+def within(recordings: Sequence[Recording], samples: Samples) -> list[Recording]:
+    """The recordings as selections of `samples`, which has the rows of each in turn."""
+    ends = np.cumsum([len(one.samples) for one in recordings])
+    return [
+        replace(one, samples=samples.take(slice(end - len(one.samples), end)))
+        for one, end in zip(recordings, ends, strict=True)
+    ]
 
 
 def in_columns_of(first: Recording, recording: Recording) -> Recording:

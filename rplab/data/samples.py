@@ -1,23 +1,23 @@
 """Labelled rows of features: what detectors learn from and score."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rplab.data.places import Places, unplaced
-from rplab.data.stored import StoredTable, joined
 from rplab.errors import RplabError
 from rplab.extract.classes import BENIGN
 
 MOST_ROWS = 700_000
 """About so many rows are learned from at most. Their peers and their history come on top."""
 SUMMARIES = ("mean", "sd", "min", "max", "change")
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE, _ROWS_AT_ONCE = 1 << 20, 1 << 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +31,8 @@ class Samples:
 
     features: tuple[str, ...]
     table: NDArray[np.float32]
-    """Shape (all rows, features), finite. In a large study it is a ``StoredTable``, but a
-    detector gets an array."""
+    """Shape (all rows, features), finite. A large study has ``StoredSamples``, but a detector
+    gets an array."""
     peers: NDArray[np.int32]
     """Shape (all rows, k): each row's neighbours in ``table``, or -1. k is 0 without a graph."""
     rows: NDArray[np.int64]
@@ -86,6 +86,11 @@ class Samples:
         for start in range(0, len(self), step):
             yield self.table.take(self.rows[start : start + step], axis=0)
 
+    def batches(self) -> Iterator[Self]:
+        """The rows in turn, a quarter of a million at a time."""
+        starts = range(0, len(self), _ROWS_AT_ONCE)
+        return (self.take(slice(start, start + _ROWS_AT_ONCE)) for start in starts)
+
     @cached_property
     def y(self) -> NDArray[np.int64]:
         """1 for an attack, 0 for benign."""
@@ -94,17 +99,17 @@ class Samples:
     @property
     def run(self) -> NDArray[np.int32]:
         """A number for each row's run."""
-        return self.places["run"][self.rows]
+        return self.places["run"][self.rows].astype(np.int32, copy=False)
 
     @property
     def node(self) -> NDArray[np.int32]:
         """A number for each row's node within its run, or -1 where that is unknown."""
-        return self.places["node"][self.rows]
+        return self.places["node"][self.rows].astype(np.int32, copy=False)
 
     @property
     def time(self) -> NDArray[np.float64]:
         """Each row's time in seconds, or NaN where that is unknown."""
-        return self.places["time"][self.rows]
+        return self.places["time"][self.rows].astype(np.float64, copy=False)
 
     @property
     def attacks(self) -> list[str]:
@@ -192,8 +197,8 @@ class Samples:
     def recode(self, kinds: Sequence[str]) -> Self:
         """The same rows, numbered by ``kinds``, to which any other class that occurs is added."""
         merged = tuple(dict.fromkeys([*kinds, *self.attacks]))
-        codes = np.array([merged.index(name) if name in merged else 0 for name in self.kinds])
-        return replace(self, kind=codes[self.kind], kinds=merged)
+        codes = [merged.index(name) if name in merged else 0 for name in self.kinds]
+        return replace(self, kind=np.array(codes, self.kind.dtype)[self.kind], kinds=merged)
 
     def detach(self) -> Self:
         """A copy that keeps only these rows, their peers and their ``history``, for storing."""
@@ -204,12 +209,15 @@ class Samples:
 
     def in_memory(self) -> Self:
         """The same rows, with a ``table`` that is an array."""
-        return self.detach() if isinstance(self.table, StoredTable) else self
+        return self
 
     def runs(self) -> Iterator[Self]:
         """The rows of each run in turn."""
-        order = np.argsort(run := self.run, kind="stable")
-        return map(self.take, np.split(order, np.flatnonzero(np.diff(run[order])) + 1))
+        run = self.run
+        if (run[1:] < run[:-1]).any():
+            return self.take(np.argsort(run, kind="stable")).runs()
+        starts = [0, *(np.flatnonzero(run[1:] != run[:-1]) + 1).tolist(), len(run)]
+        return (self.take(slice(*ends)) for ends in pairwise(starts))
 
     def _with_peers(self) -> NDArray[np.int64]:
         peers = self.peers[self.rows]
@@ -240,7 +248,7 @@ class Samples:
         if all(part.table is first.table for part in parts):
             rows = np.concatenate([part.rows for part in parts])
             return replace(first, rows=rows, kind=kind, kinds=kinds)
-        parts = [part.detach() if 2 * len(part) < len(part.table) else part for part in parts]
+        parts = [p.detach() if 2 * len(p) < len(p.table) else p.in_memory() for p in parts]
         starts = np.cumsum([0, *(len(part.table) for part in parts)])
         peers = np.full((starts[-1], max(part.peers.shape[1] for part in parts)), -1, np.int32)
         places, runs = np.concatenate([part.places for part in parts]), 0
@@ -251,10 +259,21 @@ class Samples:
             own["previous"][own["previous"] >= 0] += start
             own["run"] += runs
             runs = own["run"].max(initial=runs) + 1
-        table = joined([part.table for part in parts])
+        table = np.concatenate([part.table for part in parts])
         rows = np.concatenate([p.rows + start for p, start in zip(parts, starts, strict=False)])
         history = max(part.history for part in parts)
         return cls(first.features, table, peers, rows, kind, kinds, places, history)
+
+    @classmethod
+    def gathered(cls, parts: Iterable[Self]) -> Self:
+        """``concat`` of detached parts as they come, which holds their features only once."""
+        cells, bare = bytearray(), []  # It grows in place.
+        for part in parts:
+            cells += part.table.tobytes()
+            bare.append(replace(part, table=np.empty((len(part.table), 0), np.float32)))
+        samples = cls.concat(bare)
+        table = np.frombuffer(cells, np.float32).reshape(len(samples.table), len(samples.features))
+        return replace(samples, table=table)
 
 
 def _distinct(rows: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.cache import digest
-from rplab.data.attackers import attackers_of
+from rplab.data.attackers import AttackerRows, attackers_of
 from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.errors import RplabError
@@ -19,56 +19,45 @@ from rplab.extract.flows.splits import split_rows, twin_groups
 FOLDS = 3
 """A third of the runs are tested. Seeds 0 to 2 test each run once, as do 3 to 5, and so on."""
 _SHARES_OF_ROWS = (0.7, 0.3)
+_HOUR = 3600
 
 Group = Callable[[Recording], Hashable]
 
 
 @dataclass(frozen=True, eq=False)
 class StudyRows:
-    """All rows of a study, and where each came from."""
+    """All rows of a study, recording by recording, and what is known of each recording."""
 
     samples: Samples
     attacks: list[tuple[str, ...]]
-    """The attacks in each recording."""
-    recording: NDArray[np.int64]
-    time: NDArray[np.int64]
-    node: NDArray[np.int64]
-    """Each row's recording, second and node. The node is -1 in a table that lacks any of them."""
-    attack_start: NDArray[np.float64]
-    """For a malicious window, when its sender began to attack. NaN without nodes and times."""
+    sizes: list[int]
+    node_hours: NDArray[np.float64]
+    """Its nodes times its length. 0 for a table that lacks runs, nodes or times."""
+    attackers: list[AttackerRows]
+    """Those of all recordings that have `node_hours`, with their rows among `samples`."""
     window: int = 1
     """The seconds in a window."""
 
     @classmethod
     def of(cls, data: Data, window: int = 1) -> "StudyRows":
         """The rows of all recordings."""
-        parts = data.recordings
-
-        def column(name: str) -> NDArray[np.int64]:
-            arrays = [getattr(part, name) for part in parts]
-            sizes = (len(part.samples) for part in parts)
-            filled = [
-                np.full(n, -1) if a is None else a for a, n in zip(arrays, sizes, strict=True)
-            ]
-            return np.concatenate(filled).astype(np.int64)
-
-        recording = np.repeat(np.arange(len(parts)), [len(part.samples) for part in parts])
+        parts, attackers = data.recordings, []
+        sizes, hours = [len(part.samples) for part in parts], np.zeros(len(parts))
+        for number, (part, end) in enumerate(zip(parts, np.cumsum(sizes), strict=True)):
+            if part.network is not None and part.is_placed:
+                hours[number], first = part.node_seconds(window) / _HOUR, end - sizes[number]
+                attackers += [one._replace(rows=one.rows + first) for one in attackers_of(part)]
         attacks = [part.attacks for part in parts]
-        starts = np.concatenate([_attack_starts(part) for part in parts])
-        time, node = column("time"), column("node")
-        return cls(data.samples(), attacks, recording, time, node, starts, window)
+        return cls(data.samples(), attacks, sizes, hours, attackers, window)
 
     @cached_property
-    def benign_run(self) -> NDArray[np.bool_]:
-        """Which rows come from a recording without any attack."""
-        return np.array([not attacks for attacks in self.attacks])[self.recording]
+    def is_benign(self) -> NDArray[np.bool_]:
+        """Which recordings hold no attack."""
+        return np.array([not attacks for attacks in self.attacks])
 
-
-def _attack_starts(recording: Recording) -> NDArray[np.float64]:
-    starts = np.full(len(recording.samples), np.nan)
-    for attacker in attackers_of(recording):
-        starts[attacker.rows] = attacker.start
-    return starts
+    def recording_of(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The number of each row's recording."""
+        return np.searchsorted(np.cumsum(self.sizes), rows, "right")
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +78,10 @@ class Split:
         left out with its victims. A table of several attacks loses only that attack's rows.
         """
         pool = self.pool
-        chosen = self._recordings_with(attacks) | (pool.benign_run & benign_runs)
-        spoiled = np.where(pool.node >= 0, self._recordings_with(unseen), self._rows_of(unseen))
+        chosen = self._holding(attacks) | (pool.is_benign & benign_runs)
+        is_run = pool.node_hours > 0
+        chosen = np.repeat(chosen & ~(is_run & self._holding(unseen)), pool.sizes)
+        spoiled = self._rows_of(unseen)
         return pool.samples.take(chosen & ~spoiled & ~self.tested & ~self.withheld)
 
     def before_learning(self, attack: str, attacks: Collection[str]) -> Samples:
@@ -100,13 +91,12 @@ class Split:
     def test_rows(self, attack: str) -> NDArray[np.int64]:
         """The test rows of the attack's recordings and of the benign ones, less other attacks'."""
         pool = self.pool
-        chosen = self._recordings_with([attack]) | pool.benign_run
-        relevant = (pool.samples.y == 0) | self._rows_of([attack])
+        chosen = np.repeat(self._holding([attack]) | pool.is_benign, pool.sizes)
+        relevant = (pool.samples.kind == 0) | self._rows_of([attack])
         return np.flatnonzero(chosen & relevant & self.tested)
 
-    def _recordings_with(self, attacks: Collection[str]) -> NDArray[np.bool_]:
-        holds = [any(name in attacks for name in names) for names in self.pool.attacks]
-        return np.array(holds)[self.pool.recording]
+    def _holding(self, attacks: Collection[str]) -> NDArray[np.bool_]:
+        return np.array([any(name in attacks for name in names) for names in self.pool.attacks])
 
     def _rows_of(self, attacks: Collection[str]) -> NDArray[np.bool_]:
         samples = self.pool.samples
@@ -123,7 +113,8 @@ def tested_rows(
     in_table = np.repeat([recording.network is None for recording in recordings], sizes)
     if in_table.any():
         tables = Samples.concat([one.samples for one in recordings if one.network is None])
-        file = np.repeat(np.arange(len(sizes)), sizes)[in_table]
+        files = [number for number, one in enumerate(recordings) if one.network is None]
+        file = np.repeat(files, np.take(sizes, files))
         strata, shares = file * len(tables.kinds) + tables.kind, _SHARES_OF_ROWS
         _, rows = split_rows(strata, shares, seed, twin_groups(tables.x))
         tested[np.flatnonzero(in_table)[rows]] = True

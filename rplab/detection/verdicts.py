@@ -38,22 +38,24 @@ class Verdicts:
     """What was done to its sender, which doesn't make it malicious."""
     caught: NDArray[np.bool_] | None = None
     """Whether a malicious row also shows a deed to which no attack drives its victims."""
+    unrounded: NDArray[np.float64] | None = None
+    """The classifier's own scores, which also rank the rows that it is surest of."""
 
 
 def judge(detector: Detector, samples: Samples, opinion: SecondOpinion | None = None) -> Verdicts:
     """Score the rows. One that passes the opinion's bounds scores at least `THRESHOLD`."""
     probabilities = _probabilities(detector, samples)
-    scores = _floored(1 - probabilities[:, 0])
+    scores = _floored(unrounded := 1 - probabilities[:, 0])
     attacks = np.where(scores >= THRESHOLD, detector.names(probabilities), BENIGN)
     if opinion is None:
-        return Verdicts(scores, attacks, scores >= THRESHOLD)
+        return Verdicts(scores, attacks, scores >= THRESHOLD, unrounded=unrounded)
     conduct, disturbance = unusual(opinion, samples)
     attacks = np.where((scores < THRESHOLD) & (conduct.excess > 0), UNKNOWN, attacks)
     scores = with_opinion(scores, conduct)
     malicious, caught = scores >= THRESHOLD, np.zeros(len(scores), bool)
     causes = [samples.features.index(n) for n in conduct_among(opinion.features) if n in CAUSES]
     caught[malicious] = (samples.take(malicious).x[:, causes] > _ONE_DEED).any(axis=1)
-    return Verdicts(scores, attacks, malicious, conduct, disturbance, caught)
+    return Verdicts(scores, attacks, malicious, conduct, disturbance, caught, unrounded)
 
 
 def unusual(opinion: SecondOpinion, samples: Samples) -> tuple[Unusual, Unusual]:

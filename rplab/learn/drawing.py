@@ -1,7 +1,6 @@
 """Drawing the rows to learn from, run by run, where there are more than memory should hold."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -34,21 +33,19 @@ def draw(runs: Iterable[Samples], rows: Mapping[str, int], detector: "Detector")
     thins = detector.settings.thin
     shares = shares_of(rows, detector.options["benign"] if thins else np.inf)
     rng = np.random.default_rng([detector.settings.seed, detector.tasks, len(rows)])
-    parts, weights = [], []
-    cells = bytearray()  # It grows in place. Joining tables at the end would hold them twice.
-    for run in map(detector.with_context, runs):
+    weights = []
+
+    def part_of(run: Samples) -> Samples:
         chance = np.array([shares.get(name, 1.0) for name in run.kinds])[run.kind]
         if thins and shares.get(BENIGN, 1) < 1 and (benign := run.y == 0).any():
             unusual = rarity(run.take(benign))
             chance[benign] *= (1 + unusual / unusual.mean()) / 2
         drawn = _luck(run, rng) < chance
-        part = run.take(drawn).detach()
-        cells += part.table.tobytes()
-        parts.append(replace(part, table=np.empty((len(part.table), 0), np.float32)))
         weights.append(1 / np.minimum(chance[drawn], 1))
-    samples = Samples.concat(parts)
-    table = np.frombuffer(cells, np.float32).reshape(-1, len(samples.features))
-    return Drawn(replace(samples, table=table), np.concatenate(weights))
+        return run.take(drawn).detach()
+
+    samples = Samples.gathered(part_of(detector.with_context(run)) for run in runs)
+    return Drawn(samples, np.concatenate(weights))
 
 
 def shares_of(rows: Mapping[str, int], ratio: float) -> dict[str, float]:

@@ -69,7 +69,7 @@ def test_a_shuffled_table_has_the_history_of_its_capture(runs, tmp_path):
     assert (table.is_table, capture.is_table) == (True, False)
 
     def pasts(one):
-        order = np.lexsort([np.array(one.node_names)[one.node], one.time])
+        order = np.lexsort([np.array(one.node_names)[one.samples.node], one.samples.time])
         return one.samples.last(4)[order]
 
     np.testing.assert_allclose(pasts(table), pasts(capture), atol=1e-6)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from rplab.data import splits
+from rplab.data.places import places_of
 from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import Split, StudyRows, check_split
@@ -12,8 +13,9 @@ from rplab.errors import RplabError
 
 def run(network, *attacks):
     names = ["none", *attacks]
-    samples = Samples.of(("f",), np.zeros((len(names), 1)), names)
-    return Recording("run", samples, str(network), np.arange(len(names)), np.arange(len(names)))
+    places = places_of(len(names), node=np.zeros(len(names)), time=np.arange(len(names)))
+    samples = Samples.of(("f",), np.zeros((len(names), 1)), names, places=places)
+    return Recording("run", samples, str(network), node_names=("x",))
 
 
 def runs_tested(recordings, seed):
@@ -56,9 +58,9 @@ def test_identical_rows_of_tables_stay_on_one_side():
 def test_an_unseen_attack_takes_its_whole_runs_out_of_training():
     pool = StudyRows.of(Data([run(1, "a"), run(2, "a", "b"), run(3, "b"), run(4)]))
     training = Split(pool, np.zeros(len(pool.samples), bool)).training(["a"], unseen=["b"])
-    assert pool.recording[training.rows].tolist() == [0, 0, 3]
+    assert pool.recording_of(training.rows).tolist() == [0, 0, 3]
     tested = Split(pool, np.ones(len(pool.samples), bool)).test_rows("a")
-    assert pool.recording[tested].tolist() == [0, 0, 1, 1, 3]
+    assert pool.recording_of(tested).tolist() == [0, 0, 1, 1, 3]
     assert pool.samples.take(tested).attacks == ["a"]
 
 

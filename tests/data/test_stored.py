@@ -1,21 +1,40 @@
 import pickle
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rplab.data.stored import StoredTable, joined
+from rplab.data.places import places_of
+from rplab.data.samples import Samples
+from rplab.data.stored import StoredSamples, pooled
 
-CELLS = np.arange(60, dtype=np.float32).reshape(20, 3)
+
+def run(number, rows, attack):
+    """Two nodes, each of which is the other's peer."""
+    row = np.arange(rows)
+    x = 1000 * number + np.arange(3 * rows).reshape(rows, 3)
+    places = places_of(rows, node=row % 2, time=100 * (row // 2) + number / 2)
+    return Samples.of("fgh", x, np.where(row % 3, attack, "none"), row[:, None] ^ 1, places)
 
 
-@given(st.lists(st.integers(0, 19), max_size=12), st.lists(st.integers(0, 2), min_size=1))
-def test_a_stored_table_gives_what_the_array_would(rows, columns):
-    first, second, third = np.split(CELLS, [7, 8])
-    on_disk = [StoredTable.of(part, partial(np.copy, part)) for part in (first, third)]
-    table = pickle.loads(pickle.dumps(joined([on_disk[0], second, on_disk[1]])))
-    table, expected = table.take(columns, axis=1), CELLS[:, columns]
-    assert len(table) == len(CELLS)
-    for index in (np.array(rows, int), np.array([rows, rows[::-1]], int), 7):
-        assert np.array_equal(table.take(index, axis=0), expected[index])
+RUNS = [run(0, 8, "a"), run(1, 2, "b"), run(2, 10, "a")]
+
+
+@given(
+    st.lists(st.integers(0, 19), min_size=1, max_size=12),
+    st.lists(st.sampled_from("fgh"), min_size=1, unique=True),
+    st.integers(1, 3),
+)
+def test_stored_samples_give_what_those_in_memory_do(rows, features, history):
+    mixed = [StoredSamples.instead_of(RUNS[0]), RUNS[1], StoredSamples.instead_of(RUNS[2])]
+    stored, held = (
+        replace(pool.with_features(features).take(np.array(rows)), history=history)
+        for pool in (pickle.loads(pickle.dumps(pooled(mixed))), Samples.concat(RUNS))
+    )
+    read = stored.in_memory()
+    for name in ("x", "y", "kind", "kinds", "run", "node", "time"):
+        assert np.array_equal(getattr(stored, name), getattr(held, name)), name
+        assert np.array_equal(getattr(read, name), getattr(held, name)), name
+    assert np.array_equal(read.last(history), held.last(history))
+    assert np.array_equal(read.table[read.peers[read.rows]], held.table[held.peers[held.rows]])

@@ -6,6 +6,7 @@
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,14 +22,24 @@ class Exam:
     """The rows on which each task is scored. Tasks may share rows, which are scored once."""
 
     def __init__(self, samples: Samples, rows_by_task: Sequence[NDArray[np.int64]]) -> None:
-        self.rows = np.unique(np.concatenate(rows_by_task))
-        self.samples = samples.take(self.rows)
+        is_scored = np.zeros(len(samples), bool)
+        for rows in rows_by_task:
+            is_scored[rows] = True
+        self.rows, self.samples = np.flatnonzero(is_scored), samples.take(is_scored)
         self._tasks = [np.searchsorted(self.rows, rows) for rows in rows_by_task]
+
+    def score(self, detector: Detector) -> NDArray[np.float64]:
+        """Its score for each of `rows`."""
+        return np.concatenate([detector.score(part) for part in self.samples.batches()])
+
+    def by_task(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """Each task's part of a value for each of `rows`."""
+        return [values[own] for own in self._tasks]
 
     def counts(self, score: NDArray[np.float64]) -> NDArray[np.int64]:
         """Each task's `CELLS`, from a score for each of `rows`."""
-        truth, flagged = self.samples.y, score >= THRESHOLD
-        return np.stack([metrics.confusion(truth[t], flagged[t]).ravel() for t in self._tasks])
+        pairs = zip(self.by_task(self.samples.y), self.by_task(score >= THRESHOLD), strict=True)
+        return np.stack([metrics.confusion(*pair).ravel() for pair in pairs])
 
 
 @dataclass(frozen=True)
@@ -57,5 +68,5 @@ def follow(detector: Detector, lessons: Iterable[Samples], exam: Exam) -> Iterat
     """Teach a new detector each lesson in turn. The steps' counts are the task matrix."""
     for lesson in lessons:
         times = teach(detector, lesson)
-        score = detector.score(exam.samples)
+        score = exam.score(detector)
         yield Step(times, score, exam.counts(score))

@@ -1,7 +1,8 @@
 """A stream: rows divided into tasks, and each task's into training, validation and test rows."""
 
+import hashlib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, partial
@@ -10,10 +11,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rplab.cache import digest
+from rplab.cache import digest_of_checksums
 from rplab.data import splits
-from rplab.data.recordings import Recording
+from rplab.data.recordings import Recording, within
 from rplab.data.samples import Samples
+from rplab.data.stored import pooled
 from rplab.errors import RplabError, counted, listed
 from rplab.experiments.benchmark.measures import ALL_TASKS
 from rplab.extract.classes import BENIGN, UNNAMED
@@ -22,8 +24,10 @@ from rplab.learn.detectors.base import MAX_ATTACKS
 MAX_TASKS = 200
 """The task matrix grows with the square of their number."""
 MAX_ROWS = 5_000_000
+"""Of those that can't stay in the cache."""
 SHARED = -1
 """The task of runs from a group without any attack. They serve all tasks."""
+_PARTS = 16
 
 Index = NDArray[np.int64]
 
@@ -91,44 +95,43 @@ class Stream:
         if sides is None:
             side = _drawn_sides(recordings, task_of_recording, seed)
         else:
-            side = np.repeat([sides[one] for one in recordings], sizes).astype(np.int8)
-        samples = Samples.concat([one.samples for one in recordings])
+            side = np.array([sides[one] for one in recordings], np.int8).repeat(sizes)
+        samples = pooled([one.samples for one in recordings])
         if len(samples.attacks) > MAX_ATTACKS:  # So many are the names of domains.
             samples = replace(samples, kind=samples.y, kinds=(BENIGN, UNNAMED))
-        parts = np.split(np.arange(len(samples)), np.cumsum(sizes)[:-1])
-        recordings = [
-            replace(one, samples=samples.take(rows))
-            for one, rows in zip(recordings, parts, strict=True)
-        ]
+        recordings = within(recordings, samples)
         stream = cls(name, tasks, samples, recordings, task_of_recording, side, **details)
         stream._check()
         return stream
 
     @cached_property
-    def recording(self) -> Index:
+    def recording(self) -> NDArray[np.int32]:
         """Each row's number in `recordings`."""
         sizes = [len(one.samples) for one in self.recordings]
-        return np.repeat(np.arange(len(sizes)), sizes)
+        return np.arange(len(sizes), dtype=np.int32).repeat(sizes)
 
     @cached_property
-    def task(self) -> Index:
+    def task(self) -> NDArray[np.int16]:
         """Each row's number in `tasks`, or `SHARED`."""
-        return self.task_of_recording[self.recording]
+        return self.task_of_recording.astype(np.int16)[self.recording]
 
     @cached_property
     def checksum(self) -> str:
         """Two streams with the same checksum give every method the same rows."""
         samples = self.samples
-        arrays = samples.table, samples.rows, samples.kind, self.recording, self.task, self.side
         names = repr([self.tasks, samples.features, samples.kinds, self.flow])
-        return digest(names, *(array.tobytes() for array in arrays))
+        numbers = samples.rows, samples.kind, self.recording, self.task
+        wide = ((part.astype(np.int64) for part in np.array_split(n, _PARTS)) for n in numbers)
+        contents = [names.encode()], samples.pieces(), *wide, [self.side]
+        return digest_of_checksums(map(_checksum, contents))
 
     @property
     def can_validate(self) -> bool:
         """Whether settings can be tuned: all tasks still train, and some have attacks to score."""
-        trainable = (self.samples.y[rows] for rows in self.training_rows(Side.VALIDATION))
-        scored = self.samples.y[self.side == Side.VALIDATION]
-        return bool(scored.any()) and all(y.any() and not y.all() for y in trainable)
+        y = self.samples.y
+        trainable = (y[rows] for rows in self.training_rows(Side.VALIDATION))
+        scored = y[self.side == Side.VALIDATION]
+        return bool(scored.any()) and all(own.any() and not own.all() for own in trainable)
 
     def training_rows(self, scored: Side) -> list[Index]:
         """Each task's rows to learn from, with an equal part of the shared ones."""
@@ -145,25 +148,26 @@ class Stream:
         task = self.task[rows]
         return [rows[(task == own) | (task == SHARED)] for own in range(len(self.tasks))]
 
-    def clock(self) -> Samples:
-        """The rows with one feature: the time since their run began, or else their place in it."""
+    def clock(self, samples: Samples) -> Samples:
+        """These rows with one feature: the time since their run began, or their place in it."""
         column = np.zeros((len(self.samples.table), 1), np.float32)
         for one in self.recordings:
             time = one.samples.time
             since = np.arange(len(time)) if np.isnan(time).any() else time - time.min()
             column[one.samples.rows, 0] = since
-        return replace(self.samples, features=("clock",), table=column)
+        alone = Samples.of(["clock"], column[samples.rows])
+        return replace(alone, kind=samples.kind, kinds=samples.kinds)
 
     def census(self) -> list[dict[str, Any]]:
         """A row for each task, on what it holds."""
-        rows = []
+        rows, y = [], self.samples.y
         for number, name in [*enumerate(self.tasks), (SHARED, ALL_TASKS)]:
             row: dict[str, Any] = {"task": name}
             for side in Side:
                 own = (self.task == number) & (self.side == side)
                 row[f"{side.name.lower()}_runs"] = len(np.unique(self.recording[own]))
                 row[f"{side.name.lower()}_rows"] = int(own.sum())
-                row[f"{side.name.lower()}_attack_rows"] = int(self.samples.y[own].sum())
+                row[f"{side.name.lower()}_attack_rows"] = int(y[own].sum())
             rows += [row] if number in self.task_of_recording else []
         return rows
 
@@ -191,4 +195,13 @@ def _drawn_sides(recordings: Sequence[Recording], tasks: Index, seed: int) -> ND
         splits.tested_rows, group=lambda one: (task_of[one.source, one.name], bool(one.attacks))
     )
     tested, validated = divide(recordings, seed), splits.validation_rows(recordings, seed, divide)
-    return np.select([tested, validated], [Side.TEST, Side.VALIDATION]).astype(np.int8)
+    side = np.full(len(tested), Side.TRAINING, np.int8)
+    side[validated], side[tested] = Side.VALIDATION, Side.TEST
+    return side
+
+
+def _checksum(pieces: Iterable[Any]) -> str:
+    total = hashlib.sha256()
+    for piece in pieces:
+        total.update(piece)
+    return total.hexdigest()

@@ -168,12 +168,14 @@ def _stream(
 ) -> Stream:
     def load(paths: Sequence[Path]) -> Data:
         catalogue = open_data(paths, progress=study.progress, **reading)
-        if (rows := sum(catalogue.rows.values())) > MAX_ROWS:
+        in_memory = study.scheduler is not None or inputs not in (None, RAW)
+        held = (one for one in catalogue.outlines if in_memory or one.is_table)
+        if (rows := sum(one.rows.total() for one in held)) > MAX_ROWS:
             raise RplabError(
-                f"Every job holds the whole stream, which may have {MAX_ROWS:,} rows, and this has "
-                f"{rows:,}. Give fewer runs, or a longer --window."
+                f"Every job would hold {rows:,} rows, and may hold {MAX_ROWS:,}. Only captures can "
+                "stay on disk, and only without --scheduler and --inputs. Give fewer runs."
             )
-        data = Data(list(catalogue), catalogue.notes)
+        data = catalogue.data(in_memory)
         return as_input(data, inputs or (uppsala.INPUT if uppsala.is_uppsala(data) else RAW))
 
     if paths and name:

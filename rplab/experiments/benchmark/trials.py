@@ -81,21 +81,20 @@ class Bench:
             with suppress(RplabError):  # A setting under which training diverges scores 0.
                 detector = method.detector(self.settings, options, job.order.seed)
                 seconds = sum(teach(detector, lesson)["cpu_seconds"] for lesson in lessons)
-                f1 = measures.mean_f1(exam.counts(detector.score(exam.samples)))
+                f1 = measures.mean_f1(exam.counts(exam.score(detector)))
             rows.append({"options": options, "validation_f1": f1, "cpu_seconds": seconds})
         return {"tuning": rows}
 
     def run(self, job: Trial) -> Tables:
         """One row of results, the task matrix, and each test run's counts at the end."""
         stream, method, order = self.stream, job.method, job.order
-        samples = stream.clock() if method.model == CLOCK else stream.samples
         tested = stream.scored_rows(Side.TEST)
-        exam = Exam(samples, [tested[stream.tasks.index(task)] for task in order.tasks])
+        exam = Exam(stream.samples, [tested[stream.tasks.index(task)] for task in order.tasks])
+        del tested
         detector = method.detector(self.settings, job.options, order.seed)
-        lessons = [
-            replace(lesson, features=samples.features, table=samples.table)
-            for lesson in self._lessons(method, order, Side.TEST)
-        ]
+        lessons = self._lessons(method, order, Side.TEST)
+        if method.model == CLOCK:
+            exam.samples, lessons = stream.clock(exam.samples), list(map(stream.clock, lessons))
         counts, times = [], []
         for step in follow(detector, lessons, exam):
             counts.append(step.counts)
@@ -107,35 +106,33 @@ class Bench:
         result |= {name: sum(one[name] for one in times) for name in times[0]}
         result |= _stored(detector)
         if method.strategy == JOINT:
-            x = lessons[0].x
-            result |= {
-                "forward_transfer": math.nan,
-                "stored_rows": len(x),
-                "memory_bytes": x.nbytes,
-            }
+            rows, row_bytes = len(lessons[0]), lessons[0].take(slice(1)).x.nbytes
+            result |= {"forward_transfer": math.nan, "stored_rows": rows}
+            result["memory_bytes"] = rows * row_bytes
         cells = measures.matrix_rows(matrix, order.tasks, learned)
         return {"results": [result], "matrix": list(cells), "runs": runs}
 
     def _lessons(self, method: Method, order: Order, scored: Side) -> list[Samples]:
-        rows = lessons_of(self.stream, order, scored)
+        samples, rows = self.stream.samples, lessons_of(self.stream, order, scored)
         if method.strategy == JOINT:
-            rows = [np.sort(np.concatenate(rows))]
-        return [self.stream.samples.take(own) for own in rows]
+            return [samples.take(np.sort(np.concatenate(rows, dtype=np.int32)))]
+        return [samples.take(own) for own in rows]
 
     def _first_steps(self, order: Order) -> tuple[NDArray[np.int64], int]:
         """The step that first brings attack rows of each task, and the number of steps."""
         stream, lessons = self.stream, lessons_of(self.stream, order, Side.TEST)
         first = np.full(len(stream.tasks), len(lessons) - 1)
         for step, rows in reversed(list(enumerate(lessons))):
-            first[stream.task[rows[stream.samples.y[rows] == 1]]] = step
+            first[stream.task[rows[stream.samples.kind[rows] > 0]]] = step
         return first[[stream.tasks.index(task) for task in order.tasks]], len(lessons)
 
     def _runs(self, exam: Exam, score: NDArray[np.float64]) -> Iterator[Row]:
-        stream, recording = self.stream, self.stream.recording[exam.rows]
-        numbers, starts = np.unique(recording, return_index=True)
-        for number, own in zip(numbers, np.split(np.arange(len(score)), starts[1:]), strict=True):
-            one = replace(stream.recordings[number], samples=stream.samples.take(exam.rows[own]))
-            counts = ScoredRun(one, score[own], self.window).counts(ALL)  # type: ignore[arg-type]
+        stream = self.stream
+        starts = np.flatnonzero(np.diff(stream.recording[exam.rows])) + 1
+        for rows, own in zip(np.split(exam.rows, starts), np.split(score, starts), strict=True):
+            number = stream.recording[rows[0]]
+            one = replace(stream.recordings[number], samples=stream.samples.take(rows))
+            counts = ScoredRun(one, own, self.window).counts(ALL)
             task = stream.task_of_recording[number]
             name = measures.ALL_TASKS if task == SHARED else stream.tasks[task]
             yield {"task": name, "run": one.name, **dict(zip(COUNTS, counts.tolist(), strict=True))}

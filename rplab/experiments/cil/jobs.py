@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +13,7 @@ from rplab.data.splits import Split, StudyRows
 from rplab.experiments.cil import regimes, tuning
 from rplab.experiments.cil.opinions import Flagged
 from rplab.experiments.cil.regimes import Row, Trial
-from rplab.experiments.predictions import Predictions
+from rplab.experiments.predictions import Predictions, Shelved
 from rplab.learn.detectors import DETECTORS
 from rplab.learn.detectors.base import DetectorSettings
 from rplab.learn.strategies import STRATEGIES, strategy_names
@@ -82,12 +81,19 @@ class Inputs:
         return files
 
     def write_predictions(self, done: Sequence[Files], rows: Predictions, path: Path) -> None:
-        """Move the jobs' predictions from ``done`` into a file."""
+        """Move the jobs' predictions, which are on the shelf, from ``done`` into a file."""
         pool = next(iter(self.pools.values()))
-        test_rows = cache(lambda seed, attack: Split(pool, self.tested[seed]).test_rows(attack))
         with table_writer(path) as write:
             for tags in (row for files in done for row in files.pop("predictions", ())):
-                write(rows.table(test_rows(tags["seed"], tags["learned"]), **tags))
+                tested = Split(pool, self.tested[tags["seed"]]).test_rows(tags["learned"])
+                for table in rows.tables(tested, tags.pop("score")(), **tags):
+                    write(table)
+
+
+def shelve(put: Callable[[NDArray[Any]], Shelved], _: int, files: Files) -> None:
+    """Take a finished job's scores out of memory."""
+    for row in files.get("predictions", ()):
+        row["score"] = put(row["score"])
 
 
 def ablations(

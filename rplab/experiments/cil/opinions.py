@@ -38,11 +38,10 @@ def flagged(split: Split, attacks: Sequence[str]) -> Flagged:
     found = {}
     for attack in attacks:
         known, rows = split.before_learning(attack, attacks), split.test_rows(attack)
-        starts = np.flatnonzero(np.diff(split.pool.recording[known.rows])) + 1
-        opinion = SecondOpinion.of_runs(map(known.take, np.split(np.arange(len(known)), starts)))
+        opinion = SecondOpinion.of_runs(known.runs())
         if opinion is None:
             found[attack] = rows[:0]
         else:
-            conduct, _ = unusual(opinion, split.pool.samples.take(rows))
-            found[attack] = rows[conduct.excess > 0]
+            parts = split.pool.samples.take(rows).batches()
+            found[attack] = rows[np.hstack([unusual(opinion, p)[0].excess > 0 for p in parts])]
     return found

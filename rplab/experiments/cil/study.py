@@ -18,9 +18,9 @@ from rplab.data.splits import Split, StudyRows
 from rplab.errors import RplabError, listed
 from rplab.experiments.campaigns.default import VISIBLE_ATTACKS, default_runs
 from rplab.experiments.cil import opinions, paper, regimes
-from rplab.experiments.cil.jobs import Inputs, Job, ablations, tables
+from rplab.experiments.cil.jobs import Inputs, Job, ablations, shelve, tables
 from rplab.experiments.models import failed_models, refuse_if_all_failed
-from rplab.experiments.predictions import Predictions
+from rplab.experiments.predictions import Predictions, shelf
 from rplab.experiments.studies import PREDICTIONS, Study, StudyFolder, save
 from rplab.extract.classes import class_name
 from rplab.extract.features import FEATURE_SETS, feature_names, with_window
@@ -166,11 +166,14 @@ def cil_eval(
                 Job(CONTROL, control.changed(seed=n), features, "control") for n in range(seeds)
             ]
         inputs = Inputs(pools, attacks, tested, validated, unusual)
-        finished, causes = study.attempt(inputs.run, work, device, lambda job: job.model)
-        failures |= {work[index].model: cause for index, cause in causes.items()}
-        refuse_if_all_failed(models, failures)
-        done = [files for index, files in finished.items() if work[index].model not in failures]
-        inputs.write_predictions(done, rows, staged / PREDICTIONS)
+        with shelf(staged) as put:
+            finished, causes = study.attempt(
+                inputs.run, work, device, lambda job: job.model, keep=partial(shelve, put)
+            )
+            failures |= {work[index].model: cause for index, cause in causes.items()}
+            refuse_if_all_failed(models, failures)
+            done = [files for at, files in finished.items() if work[at].model not in failures]
+            inputs.write_predictions(done, rows, staged / PREDICTIONS)
         files = tables(done, [*models, CONTROL], attacks)
         files["splits"] = pd.concat(rows.split(mask, {"seed": n}) for n, mask in enumerate(tested))
         if summary["split_by_row"]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import is_dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,10 @@ from numpy.typing import NDArray
 
 from rplab.data.attackers import AttackerRows, attackers_of
 from rplab.data.recordings import Recording
+from rplab.data.samples import Samples
 from rplab.detection.alerts import ENOUGH, Alert, Alerts
 from rplab.detection.chunks import Chunk
-from rplab.detection.store import Model
-from rplab.detection.verdicts import Verdicts, judge
+from rplab.detection.verdicts import Verdicts
 from rplab.experiments.evaluation.groups import in_order
 from rplab.extract.classes import BENIGN
 from rplab.learn.detectors.base import THRESHOLD
@@ -43,19 +44,46 @@ def rates(counts: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
         }
 
 
+def alerts_of(recording: Recording, verdicts: Verdicts, window: int) -> list[Alert]:
+    """Those that `detect` raises on these verdicts. Without nodes and times there are none."""
+    if not recording.is_placed:
+        return []
+    time, node = recording.samples.time, recording.samples.node
+    rows = np.arange(len(time))
+    if verdicts.conduct is None:  # Without a second opinion, no other node can raise an alert.
+        flags = np.bincount(node[verdicts.malicious], minlength=len(recording.node_names))
+        rows = np.flatnonzero((flags >= ENOUGH)[node])
+    if recording.is_table:
+        rows = rows[np.argsort(time[rows], kind="stable")]
+    no_features = Samples.of((), np.empty((len(rows), 0)))  # They only explain an alert.
+    chunk, alerts = Chunk(no_features, time[rows], node[rows], recording.node_names), Alerts(window)
+    alerts.add("", chunk, _only(verdicts, rows), None)
+    alerts.finish(None)
+    return [alert for alert in alerts.ended or () if alert.node or not recording.attacks]
+
+
+def _only(whole: Any, rows: NDArray[np.int64]) -> Any:
+    """`Verdicts`, or one of their parts, for these rows."""
+    if is_dataclass(whole) and not isinstance(whole, type):
+        return replace(whole, **{name: _only(part, rows) for name, part in vars(whole).items()})
+    return whole[rows] if isinstance(whole, np.ndarray) else whole
+
+
 class ScoredRun:
-    """One recording under one model. `scores` and `counts` are by class and by attack."""
+    """One recording under one model. `scores` and `counts` are by class and by attack.
+
+    Unless they are given, its `alerts` are those that follow from the scores alone.
+    """
 
     def __init__(
         self,
         recording: Recording,
-        score: NDArray[np.float32],
+        score: NDArray[Any],
         window: int,
-        saved: Model | None = None,
+        alerts: Sequence[Alert] | None = None,
     ) -> None:
         samples, self.recording, self._window = recording.samples, recording, window
-        self._saved = saved
-        self._time, self._node, self._flagged = samples.time, samples.node, score >= THRESHOLD
+        flagged = score >= THRESHOLD
         rows = {
             name: np.flatnonzero(samples.kind == samples.kinds.index(name))
             for name in (BENIGN, *recording.attacks)
@@ -64,11 +92,14 @@ class ScoredRun:
         self.attackers: list[Row] = []
         false_alerts = node_days = 0.0
         if recording.is_placed:
-            alerts, nodes = self._alerts(score), np.count_nonzero(np.bincount(self._node))
+            if alerts is None:
+                verdicts = Verdicts(score.astype(float), np.full(len(score), ""), flagged)
+                alerts = alerts_of(recording, verdicts, window)
             true: set[Alert] = set()
-            self.attackers = [self._delays(one, alerts, true) for one in attackers_of(recording)]
+            attackers = attackers_of(recording)
+            self.attackers = [self._delays(one, flagged, alerts, true) for one in attackers]
             false_alerts = len(alerts) - len(true)
-            node_days = nodes * (np.ptp(self._time) + window) / _DAY
+            node_days = recording.node_seconds(window) / _DAY
         fp = np.count_nonzero(self.scores[BENIGN] >= THRESHOLD)
         self._benign = np.array(
             [0, fp, 0, len(rows[BENIGN]) - fp, 0, 0, 0, false_alerts, node_days]
@@ -92,34 +123,24 @@ class ScoredRun:
         own = [tp, 0, sum(map(len, scores)) - tp, 0, len(attackers), *found, 0, 0]
         return np.asarray(self._benign + own)
 
-    def _alerts(self, score: NDArray[np.float32]) -> list[Alert]:
-        """Those that `detect` raises: with a saved model's second opinion, and else without one."""
-        names, samples, saved = self.recording.node_names, self.recording.samples, self._saved
-        suspect = np.bincount(self._node[self._flagged], minlength=len(names)) >= ENOUGH
-        rows = np.flatnonzero(suspect[self._node] | (saved is not None))
-        if self.recording.is_table:
-            rows = rows[np.argsort(self._time[rows], kind="stable")]
-        chunk = Chunk(samples.take(rows).in_memory(), self._time[rows], self._node[rows], names)
-        verdicts = Verdicts(score[rows].astype(float), np.full(len(rows), ""), self._flagged[rows])
-        if saved is not None:
-            read = chunk.samples.with_features(saved.detector.features)
-            verdicts = judge(saved.detector, read, saved.opinion)
-        alerts = Alerts(self._window)
-        alerts.add("", chunk, verdicts, None)
-        alerts.finish(None)
-        return [alert for alert in alerts.ended or () if alert.node or not self.recording.attacks]
-
-    def _delays(self, attacker: AttackerRows, alerts: Sequence[Alert], true: set[Alert]) -> Row:
+    def _delays(
+        self,
+        attacker: AttackerRows,
+        flagged: NDArray[np.bool_],
+        alerts: Sequence[Alert],
+        true: set[Alert],
+    ) -> Row:
         """To its first flagged window, and to its first alert. Its alerts are added to `true`."""
         attack, node, rows, start = attacker
-        times, used = self._time[rows], np.array(self.recording.node_names)[self._node[rows]]
+        own = self.recording.samples.take(rows)
+        times, used = own.time, np.array(self.recording.node_names)[own.node]
         raised = [
             alert
             for alert in alerts
             if ((used == alert.node) & (alert.start <= times) & (times < alert.end)).any()
         ]
         true.update(raised)
-        first_flag = min(times[self._flagged[rows]].tolist(), default=math.nan)
+        first_flag = min(times[flagged[rows]].tolist(), default=math.nan)
         return {"run": self.recording.name, "node": node, "attack": attack, "start": start} | {
             "delay": first_flag + self._window - start,
             "alert_delay": max(raised[0].raised - start, 0) if raised else math.nan,

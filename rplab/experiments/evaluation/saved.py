@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from rplab.experiments.evaluation.measures import ALL, COUNTS, rates
+from rplab.experiments.predictions import UNKNOWN_NETWORK
 from rplab.experiments.studies import read_summary
 from rplab.experiments.titles import model_title
 from rplab.learn.resampling import Counts, bootstrap_interval, holm, paired_p_value
 from rplab.reporting import read_results
 
 LEVEL = 0.05
-UNKNOWN_NETWORK = "unknown"
 _TEXT = ("model", "group", "attack", "run", "network", "feature", "verdict")
 
 

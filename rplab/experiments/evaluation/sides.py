@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rplab.cache import digest
-from rplab.data.recordings import Recording, in_columns_of
+from rplab.data.recordings import Recording, in_columns_of, within
 from rplab.data.samples import Samples
+from rplab.data.stored import pooled
 from rplab.detection.schema import feature_set, in_classes, in_columns
 from rplab.detection.store import Model
 from rplab.errors import RplabError, counted, listed
@@ -62,7 +63,8 @@ def in_folds(recordings: Sequence[Recording], folds: int, seeds: int) -> Sides:
     for one in recordings:
         if one.network is not None:
             attacks.setdefault(one.network, set()).update(one.attacks)
-    by_row = np.array([one.network is None for one in recordings])[samples.run]
+    sizes = [len(one.samples) for one in recordings]
+    by_row = np.repeat([one.network is None for one in recordings], sizes)
     if by_row.any():
         from rplab.extract.flows.splits import twin_groups
 
@@ -77,7 +79,7 @@ def in_folds(recordings: Sequence[Recording], folds: int, seeds: int) -> Sides:
         order = sorted(attacks, key=lambda key: (sorted(attacks[key]), digest(key, str(seed))))
         fold_of = {network: turn % folds for turn, network in enumerate(order)}
         fold = np.array([fold_of.get(one.network or "", 0) for one in recordings], np.int8)
-        dealt.append(fold[samples.run])
+        dealt.append(fold.repeat(sizes))
         if by_row.any():
             turns = np.random.default_rng(seed).permutation(twins.max() + 1)
             dealt[-1][by_row] = turns[twins] % folds
@@ -113,11 +115,5 @@ def _refuse_shared(trained: Set[str], tested: Sequence[Recording], where: str) -
 def _pooled(recordings: Sequence[Recording]) -> tuple[Samples, list[Recording]]:
     parts = [one.samples for one in recordings]
     kinds = ([UNNAMED if name in _NAMES_OF_SIDES else name for name in p.kinds] for p in parts)
-    samples = Samples.concat(
-        [replace(p, kinds=tuple(k)) for p, k in zip(parts, kinds, strict=True)]
-    )
-    ends = np.cumsum([len(one.samples) for one in recordings])
-    return samples, [
-        replace(one, samples=samples.take(slice(end - len(one.samples), end)))
-        for one, end in zip(recordings, ends, strict=True)
-    ]
+    samples = pooled([replace(p, kinds=tuple(k)) for p, k in zip(parts, kinds, strict=True)])
+    return samples, within(recordings, samples)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any
 
@@ -24,9 +24,9 @@ from rplab.experiments.evaluation.sides import (
     train_and_test,
 )
 from rplab.experiments.evaluation.tables import Tables
-from rplab.experiments.evaluation.trials import Scored, Trial, Variant, run_trial
+from rplab.experiments.evaluation.trials import Scored, Trial, Variant, run_saved, run_trial
 from rplab.experiments.models import failed_models, refuse_if_all_failed
-from rplab.experiments.predictions import Predictions
+from rplab.experiments.predictions import Predictions, Shelved, shelf
 from rplab.experiments.studies import PREDICTIONS, Study, StudyFolder, save
 from rplab.experiments.titles import attack_titles
 from rplab.extract.features import chosen_features, window_of, with_window
@@ -160,17 +160,22 @@ def _results(
         Trial(variant, settings.changed(seed=seed), fold)
         for variant, seed, fold in product(variants, range(study.seeds), range(folds))
     ]
-    job = partial(run_trial, sides.samples, sides.folds, saved)
-    scored, causes = study.attempt(job, work, settings.device, lambda one: one.variant.model)
-    failures |= {work[index].variant.name: cause for index, cause in causes.items()}
-    refuse_if_all_failed(names, failures)
-    variants = [one for one in variants if not failures.keys() & {one.name, one.model}]
-    kept = [(work[at], one) for at, one in scored.items() if work[at].variant in variants]
+    window, scores = window_of(asked["features"]), dict[int, Shelved]()
+    job = partial(run_trial, sides.samples, sides.folds)
+    if saved:
+        job = partial(run_saved, saved, sides.samples, sides.tested, window)
+    tables = Tables(sides, attacks, groups, asked["false_alarm_rate"], window)
+    with shelf(folder) as put:
 
-    tables = Tables(
-        sides, attacks, groups, asked["false_alarm_rate"], window_of(asked["features"]), saved
-    )
-    splits = _write_predictions(folder, tables, kept)
+        def keep(at: int, one: Scored) -> None:
+            scores[at], one.score = put(one.score), np.empty(0, np.float32)
+
+        scored, causes = study.attempt(job, work, settings.device, _model_of, keep=keep)
+        failures |= {work[at].variant.name: cause for at, cause in causes.items()}
+        refuse_if_all_failed(names, failures)
+        variants = [one for one in variants if not failures.keys() & {one.name, one.model}]
+        kept = [(work[at], one, scores[at]) for at, one in scored.items()]
+        splits = _write_predictions(folder, tables, [k for k in kept if k[0].variant in variants])
     summary = {
         "asked": asked,
         "models": [one.name for one in variants if not one.without],
@@ -183,6 +188,10 @@ def _results(
         "trained_attacks": saved.detector.kinds[1:] if saved else trained.attacks,
     }
     return summary, tables.frames() | {"splits": splits}
+
+
+def _model_of(trial: Trial) -> str:
+    return trial.variant.model
 
 
 def _variants(models: Sequence[str], ablate: Sequence[str], sides: Sides) -> list[Variant]:
@@ -199,24 +208,24 @@ def _variants(models: Sequence[str], ablate: Sequence[str], sides: Sides) -> lis
 
 
 def _write_predictions(
-    folder: Path, tables: Tables, scored: Sequence[tuple[Trial, Scored]]
+    folder: Path, tables: Tables, scored: Sequence[tuple[Trial, Scored, Shelved]]
 ) -> pd.DataFrame:
     """Hand each model's scores to `tables` too, and return the table of the splits."""
     sides = tables.sides
     predictions = Predictions(sides.recordings, sides.samples)
-    by_model: dict[tuple[str, int], dict[int, Scored]] = {}
-    for trial, one in scored:
-        by_model.setdefault((trial.variant.name, trial.settings.seed), {})[trial.fold] = one
     splits = {}
+    by_model = groupby(scored, lambda one: (one[0].variant.name, one[0].settings.seed))
     with table_writer(folder / PREDICTIONS) as write:
-        for (model, seed), folds in by_model.items():
-            score = np.zeros(len(sides.samples), np.float32)
-            for fold, one in folds.items():
-                tested = sides.folds[seed] == fold
-                score[tested] = one.score
-                table = predictions.table(np.flatnonzero(tested), one.score, model=model, seed=seed)
-                write(table.append_column("fold", [np.full(len(table), fold, np.int8)]))
+        for (model, seed), trials in by_model:
+            score, folds = np.zeros(len(sides.samples), np.float32), []
+            for trial, one, read in trials:
+                fold = trial.fold
+                rows = np.flatnonzero(tested := sides.folds[seed] == fold)
+                score[rows] = own = read()
+                for table in predictions.tables(rows, own, model=model, seed=seed):
+                    write(table.append_column("fold", [np.full(len(table), fold, np.int8)]))
                 if (seed, fold) not in splits:
                     splits[seed, fold] = predictions.split(tested, {"seed": seed, "fold": fold})
-            tables.add(model, seed, score, list(folds.values()))
+                folds.append(one)
+            tables.add(model, seed, score, folds)
     return pd.concat(splits.values())

@@ -3,12 +3,12 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from rplab.detection.store import Model
 from rplab.experiments.evaluation.groups import UNSET
 from rplab.experiments.evaluation.measures import (
     ALL,
@@ -21,6 +21,7 @@ from rplab.experiments.evaluation.measures import (
 )
 from rplab.experiments.evaluation.sides import Sides
 from rplab.experiments.evaluation.trials import Scored
+from rplab.experiments.predictions import UNKNOWN_NETWORK
 from rplab.extract.classes import BENIGN
 
 
@@ -34,7 +35,6 @@ class Tables:
     """The group of each tested recording, if there are groups."""
     false_alarm_rate: float
     window: int
-    saved: Model | None = None
     _rows: dict[str, list[Row]] = field(default_factory=lambda: defaultdict(list))
 
     def add(
@@ -46,8 +46,8 @@ class Tables:
             self._rows[table] += [{"model": model, "seed": seed, **row} for row in rows]
 
         runs = [
-            ScoredRun(one, score[one.samples.rows], self.window, self.saved)
-            for one in self.sides.tested
+            ScoredRun(one, score[one.samples.rows], self.window, alerts)
+            for one, alerts in zip_longest(self.sides.tested, folds[0].alerts)
         ]
         costs = pd.DataFrame([fold.costs for fold in folds]).mean().to_dict()
         found = results_of(runs, self.groups, self.attacks, self.false_alarm_rate)
@@ -63,7 +63,7 @@ class Tables:
                         [{"curve": curve, "x": a, "y": b} for a, b in zip(x, y, strict=True)],
                     )
         for run, group in zip(runs, self.groups or [UNSET] * len(runs), strict=True):
-            about = {"run": run.recording.name, "network": run.recording.network or "unknown"}
+            about = {"run": run.recording.name, "network": run.recording.network or UNKNOWN_NETWORK}
             for attack in filter(run.counts_for, (ALL, *self.attacks)):
                 counts = dict(zip(COUNTS, run.counts(attack).tolist(), strict=True))
                 note("runs", [about | {"group": group, "attack": attack} | counts])

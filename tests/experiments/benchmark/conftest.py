@@ -2,15 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rplab.experiments import studies
-
 TASKS = ("flood", "rank", "version")
-
-
-@pytest.fixture
-def undrawn(monkeypatch):
-    """Drawing the page takes longer than the rest."""
-    monkeypatch.setattr(studies, "write_report", lambda report, folder: None)
 
 
 @pytest.fixture(scope="session")

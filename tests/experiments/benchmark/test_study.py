@@ -168,3 +168,16 @@ def test_the_clock_finds_an_attack_that_is_always_in_mid_run():
     time = np.tile(np.arange(128), 3)
     rows = Samples.of(["clock"], time[:, None], np.where(time // 32 == 1, "hf", BENIGN))
     assert ClockDetector().fit(rows).score(rows).tolist() == rows.y.tolist()
+
+
+def test_runs_that_stay_on_disk_give_the_same_results(tmp_path, monkeypatch, undrawn):
+    sweep = {"runs": 2, "nodes": 5, "duration": 120, "sweep": {"attack": ["hf", "daof"]}}
+    rplab.campaign(sweep, runs := tmp_path / "runs", jobs=1)
+    options = {"models": "stump", "strategies": "replay", "history": 2, "orders": 1, "jobs": 1}
+    held = rplab.benchmark(runs, tmp_path / "held", **options)
+    monkeypatch.setattr("rplab.data.recordings.MOST_ROWS", 0)
+    stored = rplab.benchmark(runs, tmp_path / "stored", **options)
+    assert (stored / "study.json").read_bytes() == (held / "study.json").read_bytes()
+    assert {"clock joint", "stump replay 500"} <= set(stored.results.method)
+    for name in ("matrix", "runs"):
+        pd.testing.assert_frame_equal(stored.table(name), held.table(name))

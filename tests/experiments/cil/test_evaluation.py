@@ -28,7 +28,7 @@ def recording(*windows, attackers=()):
         ("score",), score[:, None], attack, None, places_of(len(time), 0, node, time)
     )
     source = SimpleNamespace(labels=Labels(attackers), is_labelled=True)
-    return Recording("run", samples, "net", time, node, source=source, node_names=tuple("xyz"))
+    return Recording("run", samples, "net", source=source, node_names=tuple("xyz"))
 
 
 def test_every_figure_of_a_case_worked_by_hand():

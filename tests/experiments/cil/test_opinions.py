@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from rplab.data.places import places_of
 from rplab.data.recordings import Data, Recording
 from rplab.data.samples import Samples
 from rplab.data.splits import Split, StudyRows
@@ -26,8 +27,9 @@ def split():
     recordings = []
     for number, (attack, _, odd, last) in enumerate(runs):
         x, names = np.r_[odd, np.zeros(ROWS - 2), last][:, None], ["none"] * (ROWS - 1) + [attack]
-        time, node = np.arange(ROWS), np.zeros(ROWS, np.int32)
-        recordings.append(Recording("", Samples.of(["f"], x, names), str(number), time, node))
+        places = places_of(ROWS, node=np.zeros(ROWS), time=np.arange(ROWS))
+        samples = Samples.of(["f"], x, names, places=places)
+        recordings.append(Recording("", samples, str(number), node_names=("x",)))
     return Split(StudyRows.of(Data(recordings)), np.repeat([run[1] for run in runs], ROWS))
 
 

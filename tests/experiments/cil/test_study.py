@@ -105,7 +105,7 @@ def test_tables_with_an_ablation_and_a_sequence(tables, tmp_path):
     assert "split by row" in (out / "report.html").read_text(encoding="utf-8")
 
 
-def test_tuning_sees_no_test_run_and_findings_name_xgboost(runs, tmp_path, monkeypatch):
+def test_tuning_sees_no_test_run_and_findings_name_xgboost(runs, tmp_path, monkeypatch, undrawn):
     loaded, seen = data.load_data([runs]), set()
     tested = splits.tested_rows(loaded.recordings, 0)
     updates_only = tuning.updates_only
@@ -132,7 +132,7 @@ def test_tuning_goes_on_past_its_first_step(monkeypatch):
     assert options == {"trees": 120, "depth": 1}
 
 
-def test_other_data_under_the_same_name_replaces_no_results(tables, tmp_path, cli):
+def test_other_data_under_the_same_name_replaces_no_results(tables, tmp_path, cli, undrawn):
     assert cli("cil-eval", tables, *QUICK, "--out", tmp_path / "out").code == 0
     (tables / "c.csv").unlink()
     assert "--force" in cli("cil-eval", tables, *QUICK, "--out", tmp_path / "out").err
@@ -170,7 +170,7 @@ def test_bad_input_gets_one_message_and_no_output(words, cause, runs, tmp_path, 
     assert not list(tmp_path.iterdir())
 
 
-def test_the_papers_protocol_repeats_its_table(shared, tmp_path):
+def test_the_papers_protocol_repeats_its_table(shared, tmp_path, undrawn):
     options = {"models": ["xgboost"], "seeds": 5, "jobs": 1, "paper_protocol": True}
     out = cil_eval(shared / "captures/paper", tmp_path / "out", **options)
     means = pd.read_csv(out / "results.csv").groupby("attack").mean(numeric_only=True)
@@ -185,7 +185,7 @@ def test_the_papers_protocol_repeats_its_table(shared, tmp_path):
         assert ours == pytest.approx(scores, abs=noise)
 
 
-def test_own_models_on_a_table_of_runs_with_every_prediction_and_the_split(runs, tmp_path):
+def test_own_models_on_a_table_of_runs_with_every_prediction_and_the_split(runs, tmp_path, undrawn):
     extract(runs, tmp_path / "windows.parquet", features="counts,dis_rate")
     models = {"bayes": GaussianNB(), "faulty": GaussianNB(var_smoothing=-1)}
     options = {"models": models, "seeds": 1, "ablate": "dis_rate", "jobs": 1}
@@ -199,3 +199,13 @@ def test_own_models_on_a_table_of_runs_with_every_prediction_and_the_split(runs,
             assert getattr(row, f"f1_{regime}") == pytest.approx(f1_score(own.label, own.malicious))
     assert set(predictions.run) == set(study.table("splits").query("side == 'test'").run)
     assert study.report.tables["ablation-columns"].Columns.tolist() == ["all", "without dis_rate"]
+
+
+def test_runs_that_stay_on_disk_give_the_same_results(runs, tmp_path, monkeypatch, undrawn):
+    options = {"models": "stump", "seeds": 1, "jobs": 1}
+    held = cil_eval(runs, tmp_path / "held", **options)
+    monkeypatch.setattr("rplab.data.recordings.MOST_ROWS", 0)
+    stored = cil_eval(runs, tmp_path / "stored", **options)
+    untimed = [name for name in held.results if not name.endswith(("_seconds", "_per_window"))]
+    pd.testing.assert_frame_equal(stored.results[untimed], held.results[untimed])
+    pd.testing.assert_frame_equal(stored.predictions, held.predictions)

@@ -243,6 +243,6 @@ def test_features_that_stay_on_disk_give_the_same_scores(runs, monkeypatch):
         "jobs": 1,
     }
     held = rplab.evaluate(runs / "train", runs / "test", "held", **options)
-    monkeypatch.setattr("rplab.data.loading.MOST_ROWS", 0)
+    monkeypatch.setattr("rplab.data.recordings.MOST_ROWS", 0)
     stored = rplab.evaluate(runs / "train", runs / "test", "stored", **options)
     pd.testing.assert_frame_equal(stored.predictions, held.predictions)
