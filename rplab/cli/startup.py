@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from importlib.machinery import PathFinder
 from typing import Any
 
+from rplab import forks
 from rplab.registry import REGISTERED
 
 _UNUSED_BY = {
@@ -38,6 +39,7 @@ def speed_up(command: str | None) -> None:
     log.setLevel(logging.INFO)
     if REGISTERED:  # A library lacks those features for good, and the user's code may need them.
         return
+    forks.allow()
     sys.meta_path[sys.meta_path.index(PathFinder)] = _LeanFinder
     if command in _WITHOUT_DATAFRAMES:
         import pyarrow

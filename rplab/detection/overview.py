@@ -31,6 +31,8 @@ class Overview:
 
     def add(self, chunk: Chunk, verdicts: Verdicts) -> None:
         """Take in scored windows."""
+        from scipy.sparse import csc_array
+
         if not len(rows := np.flatnonzero(np.isfinite(chunk.elapsed))):
             return
         self.duration = max(self.duration, float(chunk.elapsed[rows].max()))
@@ -44,10 +46,10 @@ class Overview:
                 if len(self._nodes) < room and chunk.node_names[index] not in self._nodes:
                     self._nodes[chunk.node_names[index]] = np.zeros_like(self._all)
         cells = sender[rows] * BINS + (chunk.elapsed[rows].clip(0) // self.bin_seconds).astype(int)
-        order = np.argsort(cells)
-        cells, starts = np.unique(cells[order], return_index=True)
-        values = np.c_[np.ones(len(sender)), verdicts.malicious, verdicts.scores, chunk.samples.x]
-        sums = np.add.reduceat(values[rows[order]], starts)
+        cells, cell = np.unique(cells, return_inverse=True)
+        summing = csc_array((np.ones(len(rows)), (cell, rows)), (len(cells), len(sender)))
+        counted = np.column_stack([np.ones(len(sender)), verdicts.malicious, verdicts.scores])
+        sums = np.hstack([summing @ counted, summing @ chunk.samples.x])
         senders, bins = np.divmod(cells, BINS)
         np.add.at(self._all, bins, sums)
         for own in np.split(np.arange(len(cells)), np.flatnonzero(np.diff(senders)) + 1):

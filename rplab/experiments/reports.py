@@ -4,7 +4,6 @@ from pathlib import Path
 
 from rplab.errors import RplabError
 from rplab.experiments.campaigns.manifest import MANIFEST
-from rplab.experiments.studies import StudyFolder
 from rplab.progress import Progress, quiet
 from rplab.reporting import Report, page_folder, write_report
 from rplab.simulations.runs import is_run
@@ -36,6 +35,8 @@ def redraw(
         from rplab.experiments.campaigns.report import report_campaign
 
         return report_campaign(folder, out, force=force, progress=progress)
+    from rplab.experiments.studies import StudyFolder
+
     report = StudyFolder(folder).report
     with page_folder(folder, out, force) as staged:
         write_report(report, staged)

@@ -92,10 +92,10 @@ def resampled_runs(groups: ArrayLike, rng: np.random.Generator) -> NDArray[np.fl
 
 def interval(values: ArrayLike) -> float:
     """Half the width of the mean's 95% Student interval, or NaN for fewer than two values."""
-    from scipy import stats
+    from scipy.special import stdtrit  # scipy.stats takes four times as long to load
 
     sample = np.asarray(values, np.float64)
     sample = sample[~np.isnan(sample)]
     if len(sample) < 2:
         return math.nan
-    return float(stats.t.ppf(0.975, len(sample) - 1) * stats.sem(sample))
+    return float(stdtrit(len(sample) - 1, 0.975) * sample.std(ddof=1) / math.sqrt(len(sample)))

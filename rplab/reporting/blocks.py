@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
@@ -58,6 +58,9 @@ class Figure:
     """Its height when drawn one column wide as well, as ``<name>-1col``."""
 
 
+Block = TypeVar("Block", Table, Figure)
+
+
 @dataclass(frozen=True)
 class Section:
     """A heading over paragraphs, tables and figures."""
@@ -77,14 +80,15 @@ class Report:
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Each table's data, by the name of its file in `tables/`."""
-        return {table.name: table.data for table in self._tables()}
+        return {table.name: table.data for table in self.blocks(Table)}
 
     def main_table(self) -> Table | None:
         """The first table, which the terminal shows too."""
-        return next(iter(self._tables()), None)
+        return next(iter(self.blocks(Table)), None)
 
-    def _tables(self) -> list[Table]:
-        return [b for section in self.sections for b in section.blocks if isinstance(b, Table)]
+    def blocks(self, kind: type[Block]) -> list[Block]:
+        """All tables, or all figures."""
+        return [b for section in self.sections for b in section.blocks if isinstance(b, kind)]
 
     def _repr_html_(self) -> str:
         table = self.main_table()

@@ -2,9 +2,7 @@
 
 import base64
 import re
-import warnings
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
 
 import jinja2
@@ -12,8 +10,8 @@ import pandas as pd
 
 from rplab import __version__
 from rplab.outputs import added_to, atomic_folder
-from rplab.reporting import style
 from rplab.reporting.blocks import Figure, Report, Table
+from rplab.reporting.figures import write_figures
 from rplab.tables import write_table
 
 _LATEX = str.maketrans(
@@ -52,18 +50,11 @@ def page_folder(source: Path, out: str | Path | None, force: bool) -> AbstractCo
 
 def write_report(report: Report, folder: Path) -> Path:
     """Write ``report.html``, ``figures/`` and ``tables/`` into a folder that is being staged."""
-    images = {}
-    for section in report.sections:
-        for block in section.blocks:
-            if isinstance(block, Figure):
-                images[block.name] = _write_figure(block, folder / "figures")
-                if block.column_height:
-                    size = style.ONE_COLUMN, block.column_height
-                    narrow = replace(block, name=f"{block.name}-1col", size=size)
-                    _write_figure(narrow, folder / "figures")
-            elif isinstance(block, Table):
-                write_table(block.data, folder / "tables" / f"{block.name}.csv")
-                (folder / "tables" / f"{block.name}.tex").write_text(latex(block, report), "utf-8")
+    for table in report.blocks(Table):
+        write_table(table.data, folder / "tables" / f"{table.name}.csv")
+        (folder / "tables" / f"{table.name}.tex").write_text(latex(table, report), "utf-8")
+    pngs = write_figures(report.blocks(Figure), folder / "figures")
+    images = {name: base64.b64encode(png).decode() for name, png in pngs.items()}
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -111,28 +102,3 @@ def _alignment(column: pd.Series) -> str:
     if column.dtype.kind in "iuf":
         return "r"
     return r"p{0.6\linewidth}" if column.astype(str).str.len().max() > _PROSE else "l"
-
-
-def _write_figure(figure: Figure, folder: Path) -> str:
-    """Save the figure, and return the PNG in base 64."""
-    import matplotlib.figure
-    import matplotlib.style
-    from matplotlib.backends.backend_agg import FigureCanvasAgg
-    from matplotlib.layout_engine import ConstrainedLayoutEngine
-
-    # A user's own settings could send names through LaTeX.
-    with matplotlib.style.context(["default", style.SETTINGS]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # It is drawn as a box.
-        layout = ConstrainedLayoutEngine()
-        canvas = matplotlib.figure.Figure(figure.size, dpi=150, layout=layout)
-        FigureCanvasAgg(canvas)
-        figure.draw(canvas)
-        for axis in (axis for axes in canvas.axes for axis in (axes.xaxis, axes.yaxis)):
-            if not axis.get_label_text():  # Placing even an empty label measures all ticks.
-                axis.set_label_coords(0.5, 0.5)
-        layout.execute(canvas)
-        canvas.set_layout_engine(None)  # Otherwise each format is drawn twice.
-        folder.mkdir(exist_ok=True)
-        canvas.savefig(png := folder / f"{figure.name}.png")
-        canvas.savefig(folder / f"{figure.name}.pdf", metadata={"CreationDate": None})
-    return base64.b64encode(png.read_bytes()).decode()

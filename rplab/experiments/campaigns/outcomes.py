@@ -9,17 +9,18 @@ from typing import Any
 
 import pandas as pd
 
+from rplab import forks
 from rplab.errors import RplabError
 from rplab.experiments.campaigns.manifest import Manifest, Row
 from rplab.experiments.campaigns.sweep import Campaign, Key, columns_of, swept_values
 from rplab.experiments.effects import energy
 from rplab.experiments.effects.analysis import without_sniffers
-from rplab.experiments.effects.chance import PARALLEL_BYTES
 from rplab.experiments.effects.measures import Measure, Period, measure_period
 from rplab.experiments.effects.trace import read_trace
 from rplab.experiments.parallel import map_jobs
 from rplab.learn.metrics import interval
 from rplab.progress import Progress, start_stage
+from rplab.reporting.figures import load_matplotlib
 from rplab.simulations.plans import Plan
 from rplab.simulations.runs import Run, load_run
 from rplab.simulations.scenario import split_attacks
@@ -34,7 +35,8 @@ MEASURES = (
 )
 BENIGN = "none"
 MARGIN = "_margin"
-PARALLEL_RUNS = 10  # times the capture that placebos are run in parallel from
+PARALLEL_BYTES = 40_000_000
+"""For smaller captures, starting workers takes longer than they save."""
 LONGEST_LABEL = 40
 
 
@@ -91,16 +93,17 @@ def measure_runs(manifest: Manifest, runs: dict[str, Run], progress: Progress) -
     with_benign = group.isin(group[table["series"] == BENIGN])
     table["has_control"] = with_benign | (table["series"][with_benign] == BENIGN).all()
 
-    size = sum(run.capture.stat().st_size for run in runs.values())
-    rows = map_jobs(
-        partial(_measure, energy.is_recorded(runs.values())),
-        [
-            (run, Period(table["start"][name], table["stop"][name], periods[name].attackers))
-            for name, run in runs.items()
-        ],
-        done=start_stage(progress, "Measuring", len(runs)),
-        jobs=None if size > PARALLEL_RUNS * PARALLEL_BYTES else 1,
-    )
+    measure = partial(_measure, energy.is_recorded(runs.values()))
+    jobs = [
+        (run, Period(table["start"][name], table["stop"][name], periods[name].attackers))
+        for name, run in runs.items()
+    ]
+    done = start_stage(progress, "Measuring", len(runs))
+    is_large = sum(run.capture.stat().st_size for run in runs.values()) > PARALLEL_BYTES
+    if is_large or any(run.scenario.sniffers for run in runs.values()):  # Those start an engine.
+        rows = map_jobs(measure, jobs, done=done, jobs=None if is_large else 1)
+    else:
+        rows = forks.share_out(measure, jobs, done, load_matplotlib)
     return table.join(pd.DataFrame(rows, table.index))
 
 

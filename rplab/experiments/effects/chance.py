@@ -11,11 +11,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from rplab import forks
 from rplab.experiments.effects.defence import without_isolation
 from rplab.experiments.effects.measures import Period, measure_period
 from rplab.experiments.effects.trace import read_trace
 from rplab.experiments.parallel import map_jobs
 from rplab.progress import Progress, start_stage
+from rplab.reporting.figures import load_matplotlib
 from rplab.simulations.attackers import Attacker
 from rplab.simulations.attacks.actions import Inject
 from rplab.simulations.embedded.engine import EmbeddedEngine
@@ -60,17 +62,16 @@ def chance_spread(
         )
         for number in range(PLACEBOS)
     ]
-    rows = map_jobs(
-        partial(_measure, period),
-        twins,
-        done=start_stage(progress, "Placebo runs", PLACEBOS),
-        jobs=None if run.capture.stat().st_size > PARALLEL_BYTES else 1,
-    )
+    done = start_stage(progress, "Placebo runs", PLACEBOS)
+    if run.capture.stat().st_size > PARALLEL_BYTES and not forks.is_parallel():
+        return pd.DataFrame(map_jobs(partial(_measure, period, None), twins, done=done)).std()
+    with tempfile.TemporaryDirectory(prefix="rplab-") as scratch:  # A fork may leave its own.
+        rows = forks.share_out(partial(_measure, period, scratch), twins, done, load_matplotlib)
     return pd.DataFrame(rows).std()
 
 
-def _measure(period: Period, scenario: Scenario) -> "pd.Series[float]":
-    with tempfile.TemporaryDirectory(prefix="rplab-") as scratch:
+def _measure(period: Period, folder: str | None, scenario: Scenario) -> "pd.Series[float]":
+    with tempfile.TemporaryDirectory(prefix="rplab-", dir=folder) as scratch:
         run = Run(Path(scratch), Path(scratch, CAPTURE_FILE), scenario)
         EmbeddedEngine().run(scenario, run.folder)
         return measure_period(read_trace(run, period.attackers), period)

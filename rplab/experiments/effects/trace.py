@@ -65,9 +65,9 @@ def routed_through(parents: Integers, targets: list[int]) -> NDArray[np.bool_]:
     ancestor[targets] = targets
     for _ in range(len(parents).bit_length()):
         ancestor = ancestor[ancestor]
-    marked = np.isin(ancestor, targets)
-    marked[targets] = False
-    return marked
+    is_target = np.zeros(len(parents), bool)
+    is_target[targets] = True
+    return is_target[ancestor] & ~is_target
 
 
 def read_trace(run: Run, attackers: list[int]) -> Trace:
