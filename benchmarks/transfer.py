@@ -24,7 +24,13 @@ CHANGES = {
     "large": {"runs": 4, "vary": SMALL["vary"] | {"nodes": [50, 80]}},
     "classic": {"stack": "rpl-classic"},
     # Joining takes minutes, and the minimal schedule carries little.
-    "tsch": {"mac": "tsch", "duration": 900, "traffic.interval": 60, "attacker.start": 300},
+    "tsch": {
+        "mac": "tsch",
+        "tsch.schedule": "minimal",
+        "duration": 900,
+        "traffic.interval": 60,
+        "attacker.start": 300,
+    },
     "mobile": {"mobility": {"model": "waypoint", "share": 0.25, "speed": 1}},
 }
 

@@ -1,13 +1,13 @@
 """A fully resolved scenario: the content of a run's scenario.json, format 1.
 
 Times are in seconds and distances in metres. Node 1 is the root, and `positions[i]` belongs to
-node i+1. Every default is that of Contiki-NG 5.0's `rpl-udp` example under Cooja.
+node i+1. Under CSMA, every default is that of Contiki-NG 5.0's `rpl-udp` example under Cooja.
 `rplab.simulations.plans.build_scenario` makes one from what people write.
 """
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from random import Random
 from typing import Annotated, Any, Literal, Self
 
@@ -20,7 +20,7 @@ from rplab.simulations.attacks.actions import ForgeBeacon, JamCell, Probability
 from rplab.simulations.energy import Energy
 from rplab.simulations.events import Event, check_events
 from rplab.simulations.mobility import Mobility, Move
-from rplab.simulations.tsch import Channels, Tsch
+from rplab.simulations.tsch import TSCH_INTERVAL, Channels, Tsch
 from rplab.simulations.units import (
     MAX_DURATION,
     MAX_NODES,
@@ -67,7 +67,7 @@ class Radio(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _range_of_its_model(cls, values: Any) -> Any:
-        if isinstance(values, dict) and str(values.get("model")).strip().lower() == "logistic":
+        if _chooses(values, "model", "logistic"):
             return {"tx_range": LOGISTIC_RANGE, **values}
         return values
 
@@ -169,6 +169,13 @@ class Network(StrictModel):
     sniffers: tuple[Sniffer, ...] = ()
     mobility: Mobility | None = None
     energy: Energy | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _interval_of_its_mac(cls, values: Any) -> Any:
+        if _chooses(values, "mac", "tsch") and isinstance(values.get("traffic", {}), Mapping):
+            return {**values, "traffic": {"interval": TSCH_INTERVAL, **values.get("traffic", {})}}
+        return values
 
     @model_validator(mode="after")
     def _fits_its_mac(self) -> Self:
@@ -297,6 +304,11 @@ def split_attacks(text: str) -> list[str]:
     if text.strip().lower() == "none":
         return []
     return [name.strip() for name in text.replace(",", "+").split("+")]
+
+
+def _chooses(values: Any, name: str, choice: str) -> bool:
+    """Say whether settings that are yet to be checked make this choice."""
+    return isinstance(values, dict) and str(values.get(name)).strip().lower() == choice
 
 
 def _whole(value: Any) -> Any:

@@ -7,6 +7,8 @@ from pydantic import Field
 from rplab.settings import StrictModel
 from rplab.simulations.units import unstated
 
+TSCH_INTERVAL = 60.0  # between a node's packets: CSMA's default congests 25 nodes
+
 Channel = Annotated[int, Field(ge=11, le=26)]
 Channels = Annotated[tuple[Channel, ...], Field(min_length=1, max_length=16)]
 
@@ -19,6 +21,6 @@ class Tsch(StrictModel):
     have the link type IEEE 802.15.4 TAP.
     """
 
-    schedule: Literal["minimal", "orchestra"] = "minimal"
+    schedule: Literal["minimal", "orchestra"] = "orchestra"
     channels: Channels = unstated((15, 25, 26, 20))
     tap: bool = unstated(False)

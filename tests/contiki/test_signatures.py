@@ -310,6 +310,7 @@ def test_signature_under_orchestra(engine, attack, tshark, tmp_path):
     if engine == "cooja" and not csc:
         pytest.skip("needs Cooja: set RPLAB_ORCHESTRA_CSC to a .csc of rpl-udp with Orchestra")
     options = {"engine": engine, "csc": csc, "mac": "tsch", "tsch": {"schedule": "orchestra"}}
+    options["traffic"] = {"interval": 10}
     TSCH_SIGNATURES[attack](attacked(attack, JOINING, tshark, tmp_path, **options))
 
 

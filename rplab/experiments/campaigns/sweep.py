@@ -284,6 +284,9 @@ def _plan(
     name: str, group: str | None, settings: Values, chosen: Values, base: Path, where: str
 ) -> PlannedRun:
     values = _nest(settings, where)
+    varies_tsch = any(key[0] == "tsch" for key in chosen)
+    if str(chosen.get(("mac",))).strip().lower() == "csma" and not varies_tsch:
+        values.pop("tsch", None)  # It is meant for the runs with the other MAC.
     final, drawn = (dict(_paths(table, where)) for table in (values, _nest(chosen, where)))
     if isinstance(final.get(TRACE), str):
         values["mobility"]["file"] = str(base / final[TRACE])

@@ -13,6 +13,7 @@ from rplab.simulations.engines import Details, Engine
 from rplab.simulations.runs import CAPTURE_FILE, CHANNELS_FILE, SENDERS_FILE
 from rplab.simulations.scenario import Scenario
 from rplab.simulations.topology import links, require_connected
+from rplab.simulations.tsch import Tsch
 
 STEP = 5 * SECOND  # between reports of progress, and chances for Ctrl-C
 
@@ -59,6 +60,12 @@ class EmbeddedEngine(Engine):
 
     def fingerprint(self) -> str:
         return source_digest("simulations")
+
+    def as_run(self, scenario: Scenario, details: Details) -> Scenario:
+        """Name the schedule, which a scenario may leave to the engine."""
+        if scenario.mac == "tsch":
+            return scenario.model_copy(update={"tsch": scenario.tsch or Tsch()})
+        return scenario
 
     def describe(self, details: Details) -> str:
         slow = "Not compiled, so slower: install a C compiler, then install rplab again"

@@ -35,6 +35,14 @@ def test_a_sweep_is_a_product_in_which_parameters_apply_to_their_own_attack():
     assert liar.parameters["decrease"] == 200
 
 
+def test_settings_of_tsch_apply_to_its_own_runs_when_the_mac_is_swept():
+    runs = plan('tsch.schedule = "minimal"\nsweep.mac = ["csma", "tsch"]')
+    assert runs["csma-s1"].scenario.tsch is None
+    assert runs["tsch-s1"].scenario.tsch.schedule == "minimal"
+    with pytest.raises(RplabError, match="needs mac"):
+        plan('tsch.schedule = "minimal"\nmac = "csma"')
+
+
 def test_groups_inherit_and_override():
     runs = plan("""
         sweep.nodes = [4, 5]

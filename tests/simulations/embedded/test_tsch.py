@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import rplab
 from rplab.errors import RplabError
+from rplab.experiments.effects.trace import read_trace
 from rplab.simulations.attacks import ATTACKS
 from rplab.simulations.embedded.simulation import Simulation
 from rplab.simulations.embedded.stack import messages
@@ -59,6 +60,20 @@ def simulate(tshark, tmp_path):
         return frames
 
     return run
+
+
+def test_the_default_network_delivers_what_is_due_and_records_its_settings(tmp_path):
+    run = rplab.simulate(mac="tsch", out=tmp_path)
+    assert (run.scenario.tsch.schedule, run.scenario.traffic.interval) == ("orchestra", 60)
+    packets = read_trace(run, []).packets
+    delivered = packets[packets["time"].between(300, 840) & packets["delay"].notna()]
+    assert delivered["origin"].nunique() == 24
+    assert len(delivered) >= 0.95 * 24 * 9
+
+
+def test_a_stated_interval_stands_and_other_traffic_settings_leave_the_default():
+    assert build_scenario(mac="tsch", traffic={"interval": 10}).traffic.interval == 10
+    assert build_scenario(mac="TSCH", traffic={"echo": False}).traffic.interval == 60
 
 
 def test_frames_are_those_that_contiki_ng_sent_under_cooja():
