@@ -145,7 +145,8 @@ def draw_dodag(
     for node, place in places.items() if size >= SMALLEST_LABELLED else ():
         text = labels[node] if labels else str(node)
         font = min(7.5, 0.6 * size, 1.6 * size / len(text))
-        axes.text(*place, text, ha="center", va="center_baseline", size=font, c=roles[node].ink)
+        look = {"ha": "center", "va": "center_baseline", "size": font, "c": roles[node].ink}
+        axes.text(*place, text, look, in_layout=False)
     axes.margins(0.05)
-    axes.autoscale_view()  # before the layout measures the labels
+    axes.autoscale_view()
     axes.set_axis_off()

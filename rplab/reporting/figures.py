@@ -1,7 +1,8 @@
 """Rendering figures as PNG and PDF, which takes most of a report's time."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from io import BytesIO
@@ -57,5 +58,23 @@ def render(figure: Figure) -> tuple[bytes, bytes]:
         layout.execute(canvas)
         canvas.set_layout_engine(None)  # Otherwise each format is drawn twice.
         canvas.savefig(png := BytesIO(), format="png")
-        canvas.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None})
+        with _plain_fonts():
+            canvas.savefig(pdf := BytesIO(), format="pdf", metadata={"CreationDate": None})
     return png.getvalue(), pdf.getvalue()
+
+
+@contextmanager
+def _plain_fonts() -> Iterator[None]:
+    """Embed fonts without their rules for placing glyphs, which a PDF has no use for.
+
+    Trimming those to the glyphs in use takes a quarter of a figure's time.
+    """
+    from fontTools import subset
+
+    usual = subset.Options
+    unused = [*usual().drop_tables, "GDEF", "GPOS", "GSUB", "MATH", "kern"]
+    subset.Options = lambda **options: usual(**{"drop_tables": list(unused)} | options)
+    try:
+        yield
+    finally:
+        subset.Options = usual

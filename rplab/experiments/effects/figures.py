@@ -32,6 +32,7 @@ TIMELINE = {
 RATES = ("delivered", "control", "airtime", "parent_switches", "retries")
 PANEL = "#f5f5f5"
 PAGE_INCHES = 9.6
+BAR_X, BAR_Y = (-0.4, -0.4, 0.4, 0.4), (0, 1, 1, 0)
 MOST_NODES_ABREAST = {3: 30, 2: 130}
 """The largest network whose numbers can be read with so many DODAGs side by side."""
 
@@ -149,6 +150,7 @@ def radio_figure(effect: Effect) -> Figure:
 
 
 def _draw_radio(effect: Effect, canvas: "Canvas") -> None:
+    from matplotlib.collections import PolyCollection
     from matplotlib.ticker import MaxNLocator
 
     nodes = np.arange(1, effect.scenario.nodes + 1)
@@ -157,7 +159,11 @@ def _draw_radio(effect: Effect, canvas: "Canvas") -> None:
     rows = canvas.subplots(2, sharex=True)
     for axes, (name, title) in zip(rows, titles.items(), strict=True):
         used = effect.energy[ATTACKED][name]
-        axes.bar(nodes[~attacker], used[~attacker], label=effect.title(ATTACKED), color=ORANGE)
+        corners = np.stack([nodes[:, None] + BAR_X, np.outer(used, BAR_Y)], axis=-1)[~attacker]
+        bars = PolyCollection(
+            list(corners), label=effect.title(ATTACKED), color=ORANGE, linewidth=0
+        )
+        axes.add_collection(bars).sticky_edges.y.append(0)  # `bar` takes a millisecond a node.
         if attacker.any():
             look = {"color": RED, "hatch": "///", "edgecolor": "white", "linewidth": 0}
             axes.bar(nodes[attacker], used[attacker], label="Attacker", **look)
@@ -165,6 +171,7 @@ def _draw_radio(effect: Effect, canvas: "Canvas") -> None:
             if which in effect.energy:
                 look = {"color": LINES[which][0], "markersize": min(4, 300 / len(nodes) + 0.5)}
                 axes.plot(effect.energy[which][name], marker, label=effect.title(which), **look)
+        axes.autoscale_view()
         axes.set(ylabel=title, xlim=(0.3, len(nodes) + 0.7))
     rows[1].set_xlabel("Node")
     rows[1].xaxis.set_major_locator(MaxNLocator(31, integer=True, steps=[1, 2, 5, 10]))
