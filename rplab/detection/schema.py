@@ -33,16 +33,13 @@ def schema_of(features: Sequence[str], window: int = 1) -> dict[str, Any]:
 
 
 def load_model(folder: ModelFolder, device: str, to_update: bool = False) -> Model:
-    """The current version, unless its features have since changed their meaning."""
+    """The current version, unless it reads the features of a newer rplab."""
     model = folder.load(device, to_update)
-    if model.record["feature_set"] is not None:
-        version = model.record["feature_version"]
-        if version != FEATURE_VERSION:
-            fix = "Upgrade rplab" if version > FEATURE_VERSION else "Train it again"
-            raise RplabError(
-                f"{folder.path} was trained on version {version} of the features, and this rplab "
-                f"makes others (version {FEATURE_VERSION}). {fix}."
-            )
+    if (version := model.record["feature_version"] or 0) > FEATURE_VERSION:
+        raise RplabError(
+            f"{folder.path} was trained on version {version} of the features, and this rplab "
+            f"makes version {FEATURE_VERSION}. Upgrade rplab."
+        )
     return model
 
 

@@ -8,7 +8,7 @@ from rplab.errors import RplabError, listed
 from rplab.registry import Registry, as_names
 
 FEATURE_VERSION = 1
-"""Rises with any release that changes what a feature means, so that saved models can refuse it."""
+"""Stored with each model. A column keeps its meaning for good, so only a newer one is refused."""
 FEATURE_SETS = ("rpl", "neutral", "counts")
 LONGEST_WINDOW = 60
 """In seconds. Peers and alerts count on hearing from a node about so often."""

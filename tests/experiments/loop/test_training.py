@@ -75,10 +75,12 @@ def test_a_model_of_other_tables_refuses_captures(table_model, runs):
         update(table_model, runs["hf-1"])
 
 
-def test_features_that_changed_their_meaning_are_refused(trained, runs, monkeypatch):
+def test_only_a_model_of_newer_features_is_refused(trained, runs, monkeypatch):
     monkeypatch.setattr(schema, "FEATURE_VERSION", schema.FEATURE_VERSION + 1)
-    with pytest.raises(RplabError, match="Train it again"):
-        detect(trained, runs["hf-1"], "out.csv")
+    assert detect(trained, runs["hf-1"]).alerts
+    monkeypatch.setattr(schema, "FEATURE_VERSION", 0)
+    with pytest.raises(RplabError, match="Upgrade rplab"):
+        detect(trained, runs["hf-1"])
 
 
 def test_a_changed_or_missing_file_is_named(table_model):
