@@ -11,6 +11,7 @@ import numpy as np
 
 from rplab.extract.captures.links import WPAN_NO_FCS
 from rplab.extract.features import LISTING
+from rplab.extract.tables import digits
 from rplab.extract.windows import read_windows
 from rplab.learn.detectors.trees import NODE, sum_of_trees
 
@@ -23,3 +24,4 @@ if __name__ == "__main__":
         capture.write_bytes(_PCAP + struct.pack("<4I", 0, 0, len(_DIS), len(_DIS)) + _DIS)
         read_windows(capture, f"rpl,{LISTING}")
     sum_of_trees(np.zeros(0, NODE), np.zeros((2, 2), np.float32))
+    digits.load()

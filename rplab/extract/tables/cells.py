@@ -31,6 +31,15 @@ def is_numeric(cells: pa.Array) -> bool:
     return bool(pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type))
 
 
+def trimmed(cells: pa.Array) -> pa.Array:
+    """A column as text without surrounding spaces or nulls."""
+    text = cells if cells.type == pa.string() else cells.cast(pa.string())
+    text = text.fill_null("") if text.null_count else text
+    # As signed numbers, the bytes of every kind of space are at most that of the plain one.
+    lowest = np.frombuffer(text.buffers()[2] or b"", np.int8).min(initial=127)
+    return pc.utf8_trim_whitespace(text) if lowest <= ord(" ") else text
+
+
 def decimal_mark(pieces: Iterable[bytes], separator: str, name: str) -> str:
     """Read on until some number can be meant only one way, which 1.234 and 1,234 can't."""
 

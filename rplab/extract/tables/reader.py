@@ -9,7 +9,7 @@ import re
 import zipfile
 import zlib
 from collections import deque
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cached_property, partial
@@ -24,12 +24,13 @@ from pyarrow import compute as pc
 from pyarrow import csv
 
 from rplab.errors import RplabError, counted
-from rplab.extract.tables.cells import decimal_mark, is_numeric, to_numbers
+from rplab.extract.tables.cells import decimal_mark, is_numeric, to_numbers, trimmed
 from rplab.extract.tables.layout import TOTAL, CsvLayout, RowTest, Sums, find_layout, only_data
 
 SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet")
 HEAD_BYTES = 1 << 17
 BLOCK_BYTES = 1 << 22
+LARGE_BYTES = 1 << 25
 LONGEST_ROW = 1 << 28
 _LONGEST_NUMBER = 64
 _MOST_THREADS = 4
@@ -51,6 +52,8 @@ class Table:
         self.left_out = 0
         """How many of the rows read so far were empty, a repeated header or a total."""
         self.encoding_errors = "strict"
+        self.is_large = False
+        """Whether it is worth the tenth of a second that Numba takes to load."""
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -120,17 +123,14 @@ class Table:
                 f"{self.name}: line {line} holds data, but is above the header. "
                 "Move the header to the top."
             )
-        options = csv.ConvertOptions(
-            column_types=dict.fromkeys(text, pa.string()),
-            include_columns=columns,
-            null_values=["", " "],
-            true_values=[],
-            false_values=[],
-            decimal_point=self.decimal,
-        )
+        _ = self.decimal  # Found once, and not by every thread.
+        if self.is_large:
+            from rplab.extract.tables import digits
+
+            digits.load()
         threads = min(pa.cpu_count(), _MOST_THREADS)
         with ThreadPoolExecutor(threads) as pool:
-            jobs = (pool.submit(self._parse, lines, options) for lines in self._whole_lines())
+            jobs = (pool.submit(self._parse, lines, columns, text) for lines in self._whole_lines())
             ahead = deque(islice(jobs, threads))
             while ahead:
                 ahead.extend(islice(jobs, 1))
@@ -152,31 +152,61 @@ class Table:
         if rest:
             yield rest
 
-    def _parse(self, lines: bytes, options: csv.ConvertOptions) -> tuple[pa.RecordBatch, int]:
+    def _parse(
+        self, lines: bytes, columns: list[str], text: Collection[str]
+    ) -> tuple[pa.RecordBatch, int]:
+        separator = self.layout.separator
+        if not lines.isascii():
+            lines = lines.decode("utf-8", self.encoding_errors).encode()
+        if self.layout.padded and b'"' in lines:  # Arrow takes one after a space for text.
+            lines = lines.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
+        numbers, names, lines = self._take_numbers(lines, columns, text)
+        parsed, skipped = self._read_csv(lines, names, [c for c in columns if c in names], text)
+        cells = {
+            name: pa.array(numbers[name]) if name in numbers else parsed[name] for name in columns
+        }
+        return self._tidy(cells, text), len(parsed) + skipped
+
+    def _take_numbers(
+        self, lines: bytes, columns: list[str], text: Collection[str]
+    ) -> tuple[Mapping[str, NDArray[np.number]], Sequence[str], bytes]:
+        """Return the columns that a kernel has read, and the header and lines left for Arrow."""
+        if not self.is_large:
+            return {}, self.columns, lines
+        from rplab.extract.tables.digits import take_numbers
+
+        marks = self.layout.separator + self.decimal
+        return take_numbers(lines, marks, self.columns, columns, text)
+
+    def _read_csv(
+        self, lines: bytes, names: Sequence[str], columns: list[str], text: Collection[str]
+    ) -> tuple[pa.Table, int]:
+        """Return the rows, and how many were too short to be data."""
         separator, ragged = self.layout.separator, []
 
         def skip(row: csv.InvalidRow) -> str:
             ragged.append(row)
             return "skip"
 
-        if not lines.isascii():
-            lines = lines.decode("utf-8", self.encoding_errors).encode()
-        if self.layout.padded:  # Arrow takes a quotation mark after a space for part of the cell.
-            lines = lines.replace(f'{separator} "'.encode(), f'{separator}"'.encode())
-        source = pa.BufferOutputStream()  # Python's own memory mustn't be freed on Arrow's threads.
-        source.write(lines)
+        source = pa.allocate_buffer(len(lines))  # Arrow's threads mustn't free Python's memory.
+        pa.FixedSizeBufferWriter(source).write(lines)
         parsed = csv.read_csv(
-            pa.BufferReader(source.getvalue()),
-            csv.ReadOptions(
-                use_threads=False, block_size=len(lines) + 1, column_names=self.columns
-            ),
+            pa.BufferReader(source),
+            csv.ReadOptions(use_threads=False, block_size=len(lines) + 1, column_names=names),
             csv.ParseOptions(
                 delimiter=separator,
                 ignore_empty_lines=False,
                 newlines_in_values=True,
                 invalid_row_handler=skip,
             ),
-            options,
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(text, pa.string()),
+                include_columns=columns,
+                null_values=["", " "],
+                true_values=[],
+                false_values=[],
+                decimal_point=self.decimal,
+            ),
         )
         for row in ragged:
             first = row.text.strip(f' \t"{separator}').partition(separator)[0]
@@ -185,19 +215,19 @@ class Table:
                     f"{self.name}: a row has {counted(row.actual_columns, 'cell')} where the "
                     f"header has {row.expected_columns}: {row.text[:80]!r}."
                 )
-        return self._tidy(parsed, options.column_types), len(parsed) + len(ragged)
+        return parsed, len(ragged)
 
-    def _tidy(self, parsed: pa.Table, text: Collection[str]) -> pa.RecordBatch:
+    def _tidy(self, parsed: Mapping[str, pa.Array], text: Collection[str]) -> pa.RecordBatch:
         columns = {}
-        for name, chunks in zip(parsed.column_names, parsed.columns, strict=True):
-            cells = chunks.chunk(0) if chunks.num_chunks == 1 else chunks.combine_chunks()
+        for name, found in parsed.items():
+            cells = found
+            if isinstance(cells, pa.ChunkedArray):
+                cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
             if pa.types.is_nested(cells.type):
                 raise RplabError(f"{self.name}: {name} holds lists. Give each number a column.")
             if pa.types.is_null(cells.type):
                 cells = cells.cast(pa.float64())
-            if name in text or not is_numeric(cells):
-                cells = pc.utf8_trim_whitespace(cells.cast(pa.string()).fill_null(""))
-            columns[name] = cells
+            columns[name] = trimmed(cells) if name in text or not is_numeric(cells) else cells
         return only_data(pa.record_batch(columns))
 
 
@@ -222,7 +252,10 @@ class _Parquet(Table):
 
         with self._opener() as file:
             for batch in parquet.ParquetFile(file).iter_batches(columns=columns):
-                yield self._tidy(pa.table(batch), text), len(batch)
+                yield (
+                    self._tidy(dict(zip(batch.schema.names, batch.columns, strict=True)), text),
+                    len(batch),
+                )
 
 
 def is_hidden(path: PurePath) -> bool:
@@ -235,10 +268,11 @@ def open_tables(path: Path) -> Iterator[Table]:
     if not path.is_file():
         raise RplabError(f"{path} is not a file." if path.exists() else f"{path} doesn't exist.")
     with _blaming(str(path)):
+        size = path.stat().st_size
         with path.open("rb") as file:
             is_archive = file.read(4) == b"PK\x03\x04" or path.suffix.lower() == ".zip"
         if not is_archive:
-            yield _open(str(path), lambda: path.open("rb"))
+            yield _open(str(path), lambda: path.open("rb"), size)
             return
         with zipfile.ZipFile(path) as archive:
             members = sorted(archive.namelist())
@@ -248,7 +282,7 @@ def open_tables(path: Path) -> Iterator[Table]:
         if not tables:
             raise RplabError(f"{path} holds no table ({', '.join(SUFFIXES)}).")
         for member in tables:
-            yield _open(f"{path}/{member}", partial(_open_member, path, member))
+            yield _open(f"{path}/{member}", partial(_open_member, path, member), size)
 
 
 def open_table(path: Path, is_header: RowTest, otherwise: str) -> Table:
@@ -266,12 +300,14 @@ def _open_member(path: Path, member: str) -> IO[bytes]:
         return archive.open(member)
 
 
-def _open(name: str, opener: Opener) -> Table:
+def _open(name: str, opener: Opener, size: int) -> Table:
     with _blaming(name):
         head = next(_blocks(opener, HEAD_BYTES), b"")
         if head.startswith(b"PAR1") or name.lower().endswith(".parquet"):
             return _Parquet(name, opener)
-    return Table(name, head, lambda: _blocks(opener, BLOCK_BYTES))
+    table = Table(name, head, lambda: _blocks(opener, BLOCK_BYTES))
+    table.is_large = size >= LARGE_BYTES
+    return table
 
 
 def _blocks(opener: Opener, size: int = BLOCK_BYTES) -> Iterator[bytes]:
