@@ -1,5 +1,6 @@
 """What a report is made of. Every text is plain, and is escaped wherever it is written."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from html import escape
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 SPREAD = " sd"
 """A column ``X sd`` holds the spread of column ``X``. Pages show both in one cell."""
+_FIGURES = re.compile(r"(?:[-+−±%.,()\d ]|to)*|none|unknown")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,14 @@ class Table:
         header = [name for name in self.data.columns if not name.endswith(SPREAD)]
         rows = self.data.to_dict("records")
         return header, [[self._cell(row, name) for name in header] for row in rows]
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether a column holds numbers, or texts such as "1.5 ± 0.2", and so is set right."""
+        column = self.data[name].dropna()
+        if column.dtype.kind in "iuf":
+            return True
+        cells = list(map(str, column))
+        return all(map(_FIGURES.fullmatch, cells)) and any(map(str.isdigit, "".join(cells)))
 
     def _cell(self, row: Mapping[str, object], name: str) -> str:
         value, spread = row[name], row.get(name + SPREAD)

@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 import jinja2
-import pandas as pd
 
 from rplab import __version__
 from rplab.outputs import added_to, atomic_folder
@@ -62,6 +61,7 @@ def write_report(report: Report, folder: Path) -> Path:
         undefined=jinja2.StrictUndefined,
     )
     templates.tests["figure"] = lambda block: isinstance(block, Figure)
+    templates.tests["numeric"] = lambda name, table: table.is_numeric(name)
     page = templates.get_template("page.html")
     path = folder / "report.html"
     path.write_text(page.render(report=report, images=images, version=__version__), "utf-8")
@@ -72,7 +72,7 @@ def latex(table: Table, report: Report) -> str:
     """A ``table`` environment. One that is wider than the line shrinks to fit."""
     header, rows = table.text()
     lines = [" & ".join(cell.translate(_LATEX) for cell in row) + r" \\" for row in (header, *rows)]
-    alignment = "".join(_alignment(table.data[name]) for name in header)
+    alignment = "".join(_alignment(table, name) for name in header)
     # LaTeX numbers tables itself, and has its own opening quotation marks.
     caption = re.sub(r"^Table \w+\. ", "", table.caption).translate(_LATEX)
     caption = re.sub(r'"([^"]*)"', r"``\1''", caption)
@@ -98,7 +98,7 @@ def latex(table: Table, report: Report) -> str:
     )
 
 
-def _alignment(column: pd.Series) -> str:
-    if column.dtype.kind in "iuf":
+def _alignment(table: Table, name: str) -> str:
+    if table.is_numeric(name):
         return "r"
-    return r"p{0.6\linewidth}" if column.astype(str).str.len().max() > _PROSE else "l"
+    return r"p{0.6\linewidth}" if table.data[name].astype(str).str.len().max() > _PROSE else "l"

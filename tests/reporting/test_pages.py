@@ -76,3 +76,8 @@ def test_overlapping_nodes_are_drawn_apart_and_others_stay():
     points = separated(np.array([[0.0, 0], [0, 0], [0, 0], [0.2, 0.1], [9, 9]]), 1.0)
     assert pdist(points).min() > 0.95
     assert points[-1] == pytest.approx([9, 9], abs=0.01)
+
+
+def test_figures_are_set_right_even_where_they_are_text():
+    cells = {"A": ["+1,200", "none"], "B": ["9.5% ± 1", ""], "C": ["none"] * 2, "D": ["v2", "3"]}
+    assert "{tabular}{rrll}" in latex(Table("t", "", pd.DataFrame(cells)), Report("", [], []))

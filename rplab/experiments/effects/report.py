@@ -71,7 +71,8 @@ def draw(effect: Effect) -> Report:
     method = [METHOD, energy.RECORDED if effect.is_energy_recorded else energy.ESTIMATED]
     sections = [
         Section("Effect" if effect.period.attackers else "Summary", [_main_table(effect)]),
-        Section("Attackers and isolations", [*_attacker_table(effect), *_isolation_table(effect)]),
+        Section("Attackers", _attacker_table(effect)),
+        Section("Isolations", _isolation_table(effect)),
         Section("Routes", [figures.dodag_figure(effect)]),
         Section("Timeline", [figures.timeline_figure(effect)]),
         Section("Radio time and energy", [figures.radio_figure(effect), _node_table(effect)]),

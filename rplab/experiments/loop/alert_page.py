@@ -60,9 +60,15 @@ def _findings(alerts: Sequence[Alert] | None, several: bool) -> Iterator[str]:
     elif not alerts:
         yield "No alert was raised."
     else:
-        yield from (_sentence(alert, several) for alert in alerts[:MOST_FINDINGS])
+        yield from (_sentence(alert, several) for alert in _largest(alerts, MOST_FINDINGS))
         if len(alerts) > MOST_FINDINGS:
-            yield f"There are {counted(len(alerts), 'alert')} in all."
+            yield f"Of {counted(len(alerts), 'alert')} in all, these rest on the most windows."
+
+
+def _largest(alerts: Sequence[Alert], count: int) -> list[Alert]:
+    """Those that rest on the most windows, in their order."""
+    places = sorted(range(len(alerts)), key=lambda place: -alerts[place].windows)
+    return [alerts[place] for place in sorted(places[:count])]
 
 
 def _sentence(alert: Alert, several: bool) -> str:
@@ -90,7 +96,7 @@ def _evidence(
         dict.fromkeys(header[-3:], ".2f"),
     )
     by_run = {overview.run: overview for overview in overviews}
-    drawn = [alert for alert in alerts if alert.run in by_run][:MOST_FIGURES]
+    drawn = _largest([alert for alert in alerts if alert.run in by_run], MOST_FIGURES)
     for alert in drawn:
         yield (
             f"Alert {alert.id}. {_sentence(alert, len(models) > 1)} It was raised after "
@@ -99,7 +105,7 @@ def _evidence(
         )
         yield alert_figures.evidence(by_run[alert.run], alert)
     if len(drawn) < len(alerts):
-        yield f"Figures are drawn for {len(drawn)} of the alerts."
+        yield f"Figures are drawn for the {len(drawn)} alerts that rest on the most windows."
 
 
 def _benign(model: Model, feature: str) -> list[float]:

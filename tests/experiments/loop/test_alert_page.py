@@ -16,7 +16,7 @@ from rplab.detection.chunks import Chunk
 from rplab.detection.overview import Overview, Overviews
 from rplab.detection.store import ModelFolder
 from rplab.detection.verdicts import Verdicts
-from rplab.experiments.loop.alert_page import MOST_ALERTS, MOST_FIGURES, alert_page
+from rplab.experiments.loop.alert_page import MOST_ALERTS, MOST_FIGURES, MOST_FINDINGS, alert_page
 from rplab.reporting import Figure, write_report
 from rplab.simulations.runs import load_run
 
@@ -89,7 +89,9 @@ def crowded(table_model):
 
 def test_a_page_stays_small_and_shows_an_alert_without_a_node(crowded):
     gathered, alerts = crowded
+    alerts[100] = replace(alerts[100], windows=99)
     page = alert_page("", alerts, gathered, [])
+    assert "by <n99>" in page.findings[MOST_FINDINGS - 1]
     figures = [b for part in page.sections for b in part.blocks if isinstance(b, Figure)]
     assert (len(page.tables["alerts"]), len(figures)) == (MOST_ALERTS, 2 + MOST_FIGURES)
     assert "of 5,000 nodes are drawn" in figures[0].caption
