@@ -108,6 +108,6 @@ def silence_warning(folder: Path) -> str | None:
         return None
     return (
         f"{counted(len(silent), 'node')} never sent data ({listed(list(map(str, silent)), 8)}). "
-        "The run may be too short or too lossy to join; and beyond about 11 hops, a network needs "
-        'stack = "rpl-classic".'
+        "The run may be too short, too lossy or too congested for them to join. Beyond about "
+        '11 hops, a network needs stack = "rpl-classic".'
     )

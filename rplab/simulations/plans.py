@@ -19,7 +19,7 @@ from rplab.simulations.attackers import Attacker
 from rplab.simulations.attacks import ATTACKS
 from rplab.simulations.attacks.actions import named_addresses
 from rplab.simulations.events import Event
-from rplab.simulations.scenario import Network, Scenario, split_attacks
+from rplab.simulations.scenario import Network, Scenario, chooses, split_attacks
 from rplab.simulations.topology import Topology, links, require_connected
 from rplab.simulations.units import MAX_NODES, ROOT, Position
 
@@ -164,6 +164,8 @@ def build_scenario(
         settings["topology"] = layout if nodes is None else layout | {"nodes": nodes}
     if settings.get("positions") is not None:
         values.pop("topology", None)
+    if chooses(settings, "mac", "csma"):
+        values.pop("tsch", None)
     for name, value in settings.items():
         if isinstance(value, Mapping) and isinstance(values.get(name), Mapping):
             values[name] = {**values[name], **value}

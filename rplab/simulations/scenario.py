@@ -67,7 +67,7 @@ class Radio(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _range_of_its_model(cls, values: Any) -> Any:
-        if _chooses(values, "model", "logistic"):
+        if chooses(values, "model", "logistic"):
             return {"tx_range": LOGISTIC_RANGE, **values}
         return values
 
@@ -173,7 +173,7 @@ class Network(StrictModel):
     @model_validator(mode="before")
     @classmethod
     def _interval_of_its_mac(cls, values: Any) -> Any:
-        if _chooses(values, "mac", "tsch") and isinstance(values.get("traffic", {}), Mapping):
+        if chooses(values, "mac", "tsch") and isinstance(values.get("traffic", {}), Mapping):
             return {**values, "traffic": {"interval": TSCH_INTERVAL, **values.get("traffic", {})}}
         return values
 
@@ -306,7 +306,7 @@ def split_attacks(text: str) -> list[str]:
     return [name.strip() for name in text.replace(",", "+").split("+")]
 
 
-def _chooses(values: Any, name: str, choice: str) -> bool:
+def chooses(values: Any, name: str, choice: str) -> bool:
     """Say whether settings that are yet to be checked make this choice."""
     return isinstance(values, dict) and str(values.get(name)).strip().lower() == choice
 

@@ -74,6 +74,11 @@ def test_options_override_the_file_and_tables_merge(plan):
     assert scenario.positions[-1] == (210, 0)
 
 
+def test_a_tsch_scenario_can_be_repeated_under_csma():
+    slotted = build_scenario(mac="tsch", tsch={"schedule": "minimal"})
+    assert build_scenario(slotted, mac="csma") == build_scenario(traffic={"interval": 60})
+
+
 def test_another_attack_keeps_the_place_and_schedule_but_not_the_parameters(plan):
     resolved = build_scenario(plan)
     for source in (plan, resolved):

@@ -21,7 +21,7 @@ from rplab.simulations.attacks import ATTACKS
 from rplab.simulations.attacks.base import RESERVED
 from rplab.simulations.plans import Plan
 from rplab.simulations.recording import folder_name
-from rplab.simulations.scenario import Network, Scenario, join_attacks, split_attacks
+from rplab.simulations.scenario import Network, Scenario, chooses, join_attacks, split_attacks
 
 FORMAT = 1
 MAX_RUNS = 100_000
@@ -284,10 +284,10 @@ def _plan(
     name: str, group: str | None, settings: Values, chosen: Values, base: Path, where: str
 ) -> PlannedRun:
     values = _nest(settings, where)
-    varies_tsch = any(key[0] == "tsch" for key in chosen)
-    if str(chosen.get(("mac",))).strip().lower() == "csma" and not varies_tsch:
+    own = _nest(chosen, where)
+    if chooses(own, "mac", "csma") and "tsch" not in own:
         values.pop("tsch", None)  # It is meant for the runs with the other MAC.
-    final, drawn = (dict(_paths(table, where)) for table in (values, _nest(chosen, where)))
+    final, drawn = (dict(_paths(table, where)) for table in (values, own))
     if isinstance(final.get(TRACE), str):
         values["mobility"]["file"] = str(base / final[TRACE])
     _fill_in_attackers(values, where)
