@@ -28,9 +28,11 @@ FIELDS = {
     "rank_error": "ipv6.opt.rpl.flag.r",
     "length": "frame.len",
     "asn": "wpan.tsch.asn",
+    "malformed": "_ws.malformed",
+    "fcs_ok": "wpan.fcs_ok",
+    "icmp_ok": "icmpv6.checksum.status",
+    "udp_ok": "udp.checksum.status",
 }
-INVALID = "_ws.malformed || wpan.fcs_ok == 0 || icmpv6.checksum.status == 0"
-INVALID += " || udp.checksum.status == 0"
 ROOT_IP = "fd00::201:1:1:1"
 DIS, DIO, DAO = "012"
 SET = ("1", "True")  # a flag, in older and newer versions of tshark
@@ -48,12 +50,16 @@ LAYOUTS = {
 }
 
 
-def decode(tshark, capture, only="wpan.src64"):
-    command = [tshark, "-n", "-r", capture, "-Y", only, "-T", "fields", "-E", "occurrence=f"]
+def decode(tshark, capture):
+    command = [tshark, "-n", "-r", capture, "-T", "fields", "-E", "occurrence=f"]
     command += ["-o", "6lowpan.context0:fd00::/64", "-o", "udp.check_checksum:TRUE"]
     command += [word for field in FIELDS.values() for word in ("-e", field)]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     return [SimpleNamespace(**dict(zip(FIELDS, line.split("\t"), strict=True))) for line in lines]
+
+
+def is_invalid(frame):
+    return frame.malformed or {frame.fcs_ok, frame.icmp_ok, frame.udp_ok} & {"0", "False"}
 
 
 class Traffic:
@@ -323,10 +329,10 @@ def attacked(attack, delay, tshark, tmp_path, **options):
     scenario = {"positions": positions, "duration": delay + 260, "attackers": [attacker | settings]}
     run = simulate(scenario, tmp_path / "run", **options)
     senders = [int(word) for word in (run.folder / "senders.txt").read_text().split()]
-    invalid = decode(tshark, run.capture, INVALID)
+    everything = decode(tshark, run.capture)
+    for frame in everything:
+        frame.time = max(float(frame.time) - delay, 0)
+    invalid = list(filter(is_invalid, everything))
     assert invalid == [] or attack in ("jam", "celljam")
     assert all(conduct.acts and conduct.heard for conduct in run.truth.attackers)
-    frames = decode(tshark, run.capture)
-    for frame in frames:
-        frame.time = max(float(frame.time) - delay, 0)
-    return Traffic(frames, senders, invalid)
+    return Traffic([frame for frame in everything if frame.source], senders, invalid)
