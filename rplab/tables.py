@@ -42,12 +42,13 @@ def _for_spreadsheets(table: pa.Table) -> pa.Table:
 
 @contextmanager
 def table_writer(
-    path: Path, force: bool = False, live: bool = False
+    path: Path, force: bool = False, live: bool = False, measured: bool = False
 ) -> Iterator[Callable[[Any], None]]:
     """Yield a function that appends a chunk: an Arrow table, a DataFrame or a dict of columns.
 
     Write at least one chunk, if only an empty one: it gives the columns. A ``live`` CSV is written
-    in place, so that it can be read while it grows; Parquet can't be.
+    in place, so that it can be read while it grows; Parquet can't be. ``measured`` says that the
+    integers are measurements, as floats are taken to be.
     """
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".parquet"):
@@ -63,20 +64,21 @@ def table_writer(
             if suffix == ".csv":
                 table = _for_spreadsheets(table)
             if writer is None:
-                writer = stack.enter_context(_open(staged, table.schema))
+                writer = stack.enter_context(_open(staged, table.schema, measured))
             writer.write_table(table)
 
         yield append
 
 
-def _open(path: Path, schema: pa.Schema) -> Any:
+def _open(path: Path, schema: pa.Schema, measured: bool) -> Any:
     if path.suffix.lower() == ".csv":
         return csv.CSVWriter(path, schema)
     from pyarrow import parquet
 
     # Measurements seldom repeat or come in order. A dictionary of them, or their range in each
     # row group, would only slow the writing down.
-    others = [field.name for field in schema if not pa.types.is_floating(field.type)]
+    plain = [pa.float32(), pa.float64(), *[pa.int64()] * measured]
+    others = [field.name for field in schema if field.type not in plain]
     return parquet.ParquetWriter(path, schema, use_dictionary=others, write_statistics=others)
 
 

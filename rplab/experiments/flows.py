@@ -1,14 +1,14 @@
 """Converts flow files of any known layout into one table."""
 
-import tempfile
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pyarrow as pa
 from pyarrow import compute
 
@@ -20,7 +20,6 @@ from rplab.extract.flows.classes import Attempted
 from rplab.extract.flows.files import flow_tables
 from rplab.extract.flows.layouts import find_flow_header
 from rplab.extract.flows.table import Block, FlowFile, Kinds, as_arrow, joined
-from rplab.extract.tables.cells import is_numeric
 from rplab.paths import Paths, as_paths
 from rplab.progress import Progress, quiet
 from rplab.tables import table_writer
@@ -63,31 +62,50 @@ def convert_flows(
     Parquet by its extension.
     """
     _refuse_input(as_paths(paths), out := Path(out))
-    flows, kinds, classes = reader.FlowReader(paths, own, attempted), Kinds(), Counter[str]()
-    # The last row may bring a column, or change its type. So the rows wait on disk until then.
-    with table_writer(out, force) as append, tempfile.TemporaryFile(dir=out.parent) as waiting:
-        for block in flows.blocks(progress, leave_out=out):
-            kinds.widen(block)
-            for row in compute.value_counts(block["attack"]).to_pylist():
+    kinds = Kinds()
+    while True:  # A second pass knows the type of every column.
+        flows = reader.FlowReader(paths, own, attempted)
+        with suppress(_WidenedError), table_writer(out, force, measured=True) as append:
+            classes = _write(flows.blocks(progress, leave_out=out), kinds, append)
+            return Conversion(out, tuple(flows.files), classes, tuple(flows.notes))
+
+
+class _WidenedError(Exception):
+    """A column has come, or has changed its type, after rows were written without that."""
+
+
+def _write(
+    blocks: Iterator[Block], kinds: Kinds, append: Callable[[pa.Table], None]
+) -> dict[str, int]:
+    """Write on a thread of its own, and return how many flows each class has."""
+    classes, written, job = Counter[str](), None, None
+    with ThreadPoolExecutor(1) as thread:
+        for group in (groups := _row_groups(blocks, kinds)):
+            if (written := written or dict(kinds)) != kinds:
+                deque(groups, maxlen=0)  # The rest may widen them further.
+                raise _WidenedError
+            table = as_arrow(joined(group, kinds))
+            for row in compute.value_counts(table["attack"]).to_pylist():
                 classes[row["values"] or "unlabelled"] += row["counts"]
-            with pa.ipc.new_stream(waiting, (batch := pa.record_batch(block)).schema) as stream:
-                stream.write_batch(batch)
-        for blocks in _read_back(waiting):
-            append(as_arrow(joined(blocks, kinds)))
-    return Conversion(out, tuple(flows.files), dict(classes.most_common()), tuple(flows.notes))
+            if job:
+                job.result()
+            job = thread.submit(append, table)
+        if job:
+            job.result()
+    return dict(classes.most_common())
 
 
-def _read_back(file: IO[bytes]) -> Iterator[list[Block]]:
-    """The blocks that were written, enough of them at a time for a row group of Parquet."""
-    end, blocks = file.tell(), list[Block]()
-    file.seek(0)
-    while file.tell() < end:
-        [batch] = pa.ipc.open_stream(file)
-        columns = (np.asarray(cells) if is_numeric(cells) else cells for cells in batch.columns)
-        blocks.append(dict(zip(batch.schema.names, columns, strict=True)))
-        if sum(len(block["layout"]) for block in blocks) >= _ROWS_AT_ONCE or file.tell() == end:
-            yield blocks
-            blocks = []
+def _row_groups(blocks: Iterator[Block], kinds: Kinds) -> Iterator[list[Block]]:
+    """Enough blocks at a time for a row group of Parquet. `kinds` takes each one in."""
+    group = []
+    for block in blocks:
+        kinds.widen(block)
+        group.append(block)
+        if sum(len(one["layout"]) for one in group) >= _ROWS_AT_ONCE:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def read_flows(

@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+from rplab.experiments import flows
 from rplab.extract.flows.reader import read_flows
 from tests.flowfiles import write_cic, write_unsw
 
@@ -16,6 +17,20 @@ def test_mixed_layouts_make_one_table_that_reads_back(cli, tmp_path, name):
     pd.testing.assert_frame_equal(read_flows(tmp_path / name, own=True).table, expected)
     if name.endswith("parquet"):
         pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / name), expected)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet"])
+def test_a_late_row_may_change_a_type_or_bring_a_column(cli, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(flows, "_ROWS_AT_ONCE", 10)
+    cells = pd.read_csv(write_unsw(tmp_path / "a.csv", 10))
+    cells.assign(extra=1).to_csv(tmp_path / "a.csv", index=False)
+    cells.assign(extra=1.5).to_csv(tmp_path / "b.csv", index=False)
+    cells.assign(note="late").to_csv(tmp_path / "c.csv", index=False)
+    assert "Wrote 30 flows" in cli("flows", tmp_path, "--out", tmp_path / name).out
+    written = (pd.read_csv if name.endswith("csv") else pd.read_parquet)(tmp_path / name)
+    assert written["extra"].fillna(0).tolist() == [1] * 10 + [1.5] * 10 + [0] * 10
+    assert written["note"].fillna("").tolist() == [""] * 20 + ["late"] * 10
+    assert len(list(tmp_path.iterdir())) == 4
 
 
 def test_it_says_what_it_repaired_and_what_makes_no_graph(cli, tmp_path):

@@ -25,7 +25,7 @@ def read_classes(columns: Columns, layout: Layout, attempted: Attempted) -> dict
     columns.count(f"attempted attacks counted as {attempted}", only_tried[codes])
     if attempted == "benign":
         names[only_tried] = BENIGN
-    label = np.select([names == "", names == BENIGN], [np.nan, 0.0], 1.0)[codes]
+    label = np.where(names == "", np.nan, names != BENIGN)[codes]
     if layout.flag_key and columns.find(layout.flag_key):
         flag = np.where(only_tried[codes], label, columns.numbers(layout.flag_key))
         flagged = ~np.isnan(flag)
@@ -34,7 +34,7 @@ def read_classes(columns: Columns, layout: Layout, attempted: Attempted) -> dict
                 layout.flag_key, int(unknown.argmax()), "which is neither 0 nor 1."
             )
         columns.count("classes overruled by the 0/1 label", flag == 1 - label)
-        codes = np.select([flag == 0, (flag == 1) & (label != 1)], [benign, unnamed], codes)
+        codes = np.where(flag == 0, benign, np.where((flag == 1) & (label != 1), unnamed, codes))
         label = np.where(flagged, flag, label)
     attack = pa.array([name or None for name in names], pa.string()).take(codes)
     return {"label": label, "attack": attack}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,6 +22,7 @@ Block = dict[str, Cells]
 """Consecutive rows of one file. It lacks the columns that its layout doesn't have."""
 
 _LARGEST_EXACT_INTEGER = 2**53
+_ROWS_FOR_THREADS = 100_000
 
 
 class Column(NamedTuple):
@@ -93,14 +95,19 @@ def joined(blocks: list[Block], kinds: Kinds | None = None) -> dict[str, Column]
         kinds = Kinds()
         for block in blocks:
             kinds.widen(block)
-    sizes, columns = [len(block["layout"]) for block in blocks], {}
-    for name, kind in kinds.items():
+    sizes = [len(block["layout"]) for block in blocks]
+
+    def join(name: str) -> Column:
         parts = [
             block.pop(name) if name in block else np.full(size, np.nan)
             for block, size in zip(blocks, sizes, strict=True)
         ]
-        columns[name] = _column(parts, kind)
-    return columns
+        return _column(parts, kinds[name])
+
+    # Most of the time goes on fresh memory, which threads can take side by side.
+    with ThreadPoolExecutor(2) as pool:
+        each = pool.map if sum(sizes) > _ROWS_FOR_THREADS else map
+        return dict(zip(kinds, each(join, kinds), strict=True))
 
 
 def as_arrow(columns: Mapping[str, Column]) -> pa.Table:

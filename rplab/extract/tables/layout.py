@@ -4,13 +4,14 @@ import csv
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from pyarrow import compute as pc
 
 from rplab.extract.tables.cells import is_numeric
@@ -129,26 +130,37 @@ def _unique(names: list[str]) -> tuple[str, ...]:
 
 def only_data(rows: pa.RecordBatch) -> pa.RecordBatch:
     """Leave out empty rows, repeated headers, and rows with no word but one such as "Total"."""
-    texts = [column for column in rows.columns if not is_numeric(column)]
-    left_out = np.ones(len(rows), bool)
-    for column, name in zip(rows.columns, rows.schema.names, strict=True):
-        blank = column.is_null() if is_numeric(column) else pc.is_in(column, pa.array(["", name]))
-        if not (left_out := left_out & np.asarray(blank)).any():
+    if not len(rows):
+        return rows
+    columns = dict(zip(rows.schema.names, rows.columns, strict=True))
+    texts = {name: column for name, column in columns.items() if not is_numeric(column)}
+    kept = np.zeros(len(rows), bool)
+    for name, column in columns.items():
+        blank = pc.is_in(column, pa.array(["", name])) if name in texts else column.is_null()
+        if (kept := kept | ~np.asarray(blank)).all():
             break
-    wordless = np.arange(len(rows))
-    # A column that begins with a short word is the quickest to rule out most rows.
-    for column in sorted(texts, key=_promise) if len(rows) else ():
-        if len(wordless):
-            cells = column if len(wordless) == len(rows) else column.take(wordless)
-            wordless = wordless[np.asarray(pc.match_substring_regex(cells, _NO_WORD_OR_TOTAL))]
-    for column in texts if len(wordless) else ():
-        left_out[wordless] |= np.asarray(pc.match_substring_regex(column.take(wordless), TOTAL))
-    return rows.filter(~left_out) if left_out.any() else rows
+    if len(wordless := _wordless(len(rows), texts.values())):
+        for column in texts.values():
+            kept[wordless] &= ~np.asarray(pc.match_substring_regex(column.take(wordless), TOTAL))
+    return rows if kept.all() else rows.filter(kept)
 
 
-def _promise(column: pa.Array) -> tuple[bool, int]:
-    first = column[0].as_py()
-    return not _WORD.search(first), len(first)
+def _wordless(count: int, texts: Iterable[pa.Array]) -> NDArray[np.intp]:
+    """The rows that have no word, other than one such as "Total"."""
+
+    def effort(column: pa.Array) -> tuple[bool, int]:
+        """A column that begins with a short word is likely to rule out all rows, and quickly."""
+        first = column[0].as_py()
+        return not _WORD.search(first), len(first)
+
+    rows = np.arange(count)
+    for column in sorted(texts, key=effort):
+        found = pc.unique(cells := column if len(rows) == count else column.take(rows))
+        found = found.filter(pc.match_substring_regex(found, _NO_WORD_OR_TOTAL))
+        if not len(found):
+            return rows[:0]
+        rows = rows[np.asarray(pc.is_in(cells, found))]
+    return rows
 
 
 class Sums:
@@ -161,15 +173,16 @@ class Sums:
     def without_total(self, rows: pa.RecordBatch) -> pa.RecordBatch:
         """Leave out the last row if it has no word, and its numbers are the sums of those above."""
         self._rows += len(rows)
-        last, fits = {}, self._rows > _FEWEST_SUMMED
+        numbers, fits = {}, self._rows > _FEWEST_SUMMED
         for column, name in zip(rows.columns, rows.schema.names, strict=True):
-            cell = column[-1].as_py()
-            if not is_numeric(column):
-                fits &= not cell or is_number(cell)
-                continue
-            self._sums[name] = self._sums.get(name, 0) + (pc.sum(column).as_py() or 0)
-            if cell:
-                last[name] = cell
+            if is_numeric(column):
+                numbers[name] = column
+                self._sums[name] = self._sums.get(name, 0) + (column.sum().as_py() or 0)
+            elif cell := column[-1].as_py():
+                fits &= is_number(cell)
+        if not fits:
+            return rows
+        last = {name: cell for name, column in numbers.items() if (cell := column[-1].as_py())}
         halves = [self._sums[name] / 2 for name in last]
-        is_total = fits and len(last) > 1 and np.allclose([*last.values()], halves, rtol=1e-4)
+        is_total = len(last) > 1 and np.allclose([*last.values()], halves, rtol=1e-4)
         return rows[:-1] if is_total else rows
