@@ -13,11 +13,13 @@ from rplab.detection.store import INDEX, SHIPPED_MODELS, ModelFolder
 from rplab.errors import RplabError
 from rplab.outputs import atomic_folder
 from rplab.paths import Paths, as_paths
+from rplab.staging import clear_abandoned
 
 SHIPPED = "shipped"
 """Stands for it wherever a model is named, unless there is a file or folder of that name."""
 CAPTURES, EXPORTS = "captures", "exports"
 """Its parts, each a model folder. The second takes over for a Wireshark export."""
+_COPIED = (INDEX, "versions/[0-9]*/*", "discoveries/*.safetensors")
 
 
 def model_folder(model: str | Path | None) -> ModelFolder:
@@ -33,8 +35,8 @@ def part_for_exports(folder: ModelFolder) -> ModelFolder | None:
 
 
 def workspace(folder: ModelFolder) -> Path:
-    """Where ``discover`` keeps its rows: in the model, or in the cache for the shipped one."""
-    return cache_folder(SHIPPED) if folder.is_shipped else folder.path
+    """Where ``discover`` keeps its rows: in the model, or in the cache if that is read-only."""
+    return cache_folder(SHIPPED) if folder.is_read_only else folder.path
 
 
 @contextmanager
@@ -43,11 +45,10 @@ def copied(folder: ModelFolder, out: str | Path | None) -> Iterator[ModelFolder]
     if out is None:
         yield folder
         return
-    if (out := Path(out)).is_dir() and any(out.iterdir()):
+    clear_abandoned(out := Path(out))
+    if out.is_dir() and any(out.iterdir()):
         raise RplabError(f"{out} isn't empty. Choose a new folder, or name it as MODEL.")
-    parts = [
-        f for part in (INDEX, "versions/[0-9]*/*", "discoveries/*") for f in folder.path.glob(part)
-    ]
+    parts = [file for pattern in _COPIED for file in folder.path.glob(pattern)]
     with atomic_folder(out, "model", {"from": folder.path.name}) as staged:
         for file in parts:  # Not their permissions: the package may be read-only.
             copy = staged / file.relative_to(folder.path)

@@ -73,6 +73,11 @@ class ModelFolder:
         """Whether it is a part of the package, which is never written to."""
         return self.path.resolve().is_relative_to(SHIPPED_MODELS)
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether it is the shipped model, or one that this user can't write to."""
+        return self.is_shipped or not os.access(self.path, os.W_OK)
+
     def kind(self) -> str:
         """What kind of model the folder holds. Anything else is refused."""
         return str(self._description()["kind"])
@@ -135,10 +140,11 @@ class ModelFolder:
         """Be the only writer. The system frees the lock if the process dies."""
         from filelock import FileLock, Timeout
 
-        if self.is_shipped:
+        if self.is_read_only:
+            fault = f"{self.path} is read-only"
             raise RplabError(
-                "The shipped model is never changed. 'rplab update --out FOLDER' makes your own "
-                "model from it."
+                f"{'The shipped model is never changed' if self.is_shipped else fault}. "
+                "'rplab update --out FOLDER' makes your own model from it."
             )
         lock = FileLock(self.path / ".lock")
         try:

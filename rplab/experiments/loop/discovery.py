@@ -153,11 +153,13 @@ def discover(
 def _chunks(
     sources: list[Source], model: Model, notes: list[str], progress: Progress
 ) -> Iterator[tuple[int, str, Chunk]]:
+    several = len(sources) > 1
     for number, source in enumerate(sources):
-        for chunk in read_chunks(source, model, notes):
+        for chunk in read_chunks(source, model, notes, progress=quiet if several else progress):
             if len(chunk.samples):
                 yield number, chunk.run or source.name, chunk
-        progress("Reading", number + 1, len(sources))
+        if several:
+            progress("Reading", number + 1, len(sources))
 
 
 def _measure(

@@ -107,14 +107,11 @@ def train(
     record["networks"] = sorted(loaded.network_keys)
     opinion = SecondOpinion.of(extremes)
     trained = Model(family, detector, held, ReferenceSet.of(training, rng), record, opinion=opinion)
-    if _holds_model(folder, request, force):
-        with folder.locked():
-            _holds_model(folder, request, force)  # An update may have come first.
-            version = folder.commit(trained)
-    elif folder.path.exists():
-        version = folder.commit(trained, first=True)
+    if _holds_model(folder, request, force) or any(folder.path.glob("[!.]*")):
+        with folder.locked():  # Another command may have come first, so it is asked again.
+            version = folder.commit(trained, first=not _holds_model(folder, request, force))
     else:
-        with atomic_folder(folder.path, "model", request) as staged:
+        with atomic_folder(folder.path, "model", request, force) as staged:
             version = ModelFolder(staged).commit(trained, first=True)
     progress("Training", 1, 1)
     unused = len(samples) - len(training)

@@ -20,6 +20,7 @@ import pytest
 import rplab
 from rplab.data.loading import load_data
 from rplab.detection import chunks as sources
+from rplab.detection.live import ReloadingModel
 from rplab.detection.store import ModelFolder
 from rplab.errors import RplabError
 from rplab.experiments.loop.detection import detect
@@ -121,6 +122,15 @@ def test_a_folder_gives_every_capture_labelled_or_not(trained, runs):
     own, run = (part.drop(columns="run").to_numpy() for _, part in rows.groupby("run"))
     assert (own == run).all()
     assert [(alert.id, alert.run) for alert in result.alerts] == [(1, "own.pcap"), (2, "run")]
+
+
+@pytest.mark.parametrize("other", [{"window": 5}, {"history": 3}, {"features": "counts"}])
+def test_a_follower_keeps_its_version_if_the_next_reads_other_rows(model, runs, other):
+    told = []
+    latest = ReloadingModel(ModelFolder(model), "cpu", told.append)
+    train(runs["hf-1"], model, force=True, **other)
+    assert latest.refresh().version == 1
+    assert told == ["Version 2 reads other features or windows. Version 1 carries on."]
 
 
 def test_a_follower_takes_up_a_new_version_and_loses_no_window(model, runs):

@@ -1,3 +1,4 @@
+import platform
 import shutil
 from pathlib import Path
 
@@ -151,6 +152,35 @@ def test_filled_in_labels_are_not_overwritten(cli, asked, model):
     asked[1].to_csv("labels.csv", index=False)
     assert "exists" in cli("discover", model, asked[0] / "captures", "--out", "labels.csv").err
     assert pd.read_csv("labels.csv").label.notna().all()
+
+
+def test_a_read_only_model_asks_and_is_taught_in_a_copy(table_model, table, monkeypatch):
+    monkeypatch.setattr("os.access", lambda path, mode, **_: Path(path) != table_model)
+    before, new = sorted(table_model.rglob("*")), table("b", seed=1)
+    discover(table_model, new, "labels.csv", count=8)
+    rows = pd.read_csv("labels.csv")
+    rows.assign(attack=pd.read_csv(new).attack[rows.row - 1].values).to_csv("labels.csv")
+    with pytest.raises(RplabError, match=r"is read-only.*--out FOLDER"):
+        update(table_model, labels="labels.csv")
+    assert update(table_model, labels="labels.csv", out="mine").rows["b"] > 150
+    assert sorted(table_model.rglob("*")) == before
+
+
+def test_what_killed_commands_left_doesnt_stop_a_copy(table_model, table):
+    for folder in (table_model / "discoveries", Path("mine")):
+        (left := folder / ".partial-0").mkdir(parents=True)
+        (left / ".writer").write_text(platform.node())
+    assert update(table_model, table("b"), out="mine").version == 2
+    assert not list(Path("mine").rglob(".partial*"))
+
+
+def test_probes_make_no_cluster_of_the_familiar_windows(trained, runs):
+    result = discover(trained, runs["daof-1"], "questions.csv")
+    asked = pd.read_csv("questions.csv").cluster.value_counts().to_dict()
+    assert asked.pop(0)
+    assert {cluster.number: cluster.questions for cluster in result.clusters} == asked
+    with pytest.raises(RplabError, match="at least 1"):
+        discover(trained, runs["daof-1"], "none.csv", count=0)
 
 
 def test_tables_are_looked_through_in_bounded_memory(table_model, table, monkeypatch):

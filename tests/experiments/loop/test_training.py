@@ -51,6 +51,18 @@ def test_a_folder_of_other_files_is_left_alone(table):
     assert Path("mine/thesis.tex").read_text() == "text"
 
 
+def test_a_model_appears_whole_in_an_empty_folder_too(table, monkeypatch):
+    def fail(*_):
+        raise OSError("The disk is full.")
+
+    Path("model").mkdir()
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="full"):
+        patch.setattr(ModelFolder, "_write_index", fail)
+        train(table("a"), "model")
+    assert not list(Path("model").iterdir())
+    assert train(table("a"), "model").version == 1
+
+
 def test_data_without_an_attack_writes_nothing(runs):
     with pytest.raises(RplabError, match="no attack rows"):
         train(runs["none-1"], "model")
