@@ -14,6 +14,7 @@ from rplab.experiments.effects.chance import chance_spread
 from rplab.experiments.effects.measures import Period, compare, measure_period
 from rplab.experiments.effects.trace import Trace, read_trace
 from rplab.progress import Progress, quiet
+from rplab.simulations.embedded.engine import EmbeddedEngine
 from rplab.simulations.engines import Engine, choose_engine
 from rplab.simulations.recording import cached_run
 from rplab.simulations.runs import Run, engine_record, load_run
@@ -77,7 +78,8 @@ def measure_effect(
     engine = _own_engine(subject) if needs_twin or isolations else None
     if isinstance(engine, Engine):
         runs |= _repeats(subject, engine, needs_twin, baseline is None, progress)
-        caveats += _engine_changes(subject, engine, subject in runs.values())
+        if subject in runs.values():
+            caveats += _engine_changes(subject, engine, progress)
     elif engine and needs_twin:
         caveats.append(f"{engine}. {_add_embedded_twin(runs, progress)} {ADVICE}")
     same_start = not caveats
@@ -169,13 +171,19 @@ def _repeats(
     return runs
 
 
-def _engine_changes(subject: Run, engine: Engine, is_compared: bool) -> list[str]:
-    made_by = (engine_record(subject.folder) or {})["fingerprint"]
-    caveat = (
+def _engine_changes(subject: Run, engine: Engine, progress: Progress) -> list[str]:
+    """Say if the engine might no longer make this run. The embedded one is quick enough to try."""
+    record = engine_record(subject.folder) or {}
+    if record["fingerprint"] == engine.fingerprint():
+        return []
+    if isinstance(engine, EmbeddedEngine):
+        repeat = engine_record(cached_run(subject.scenario, engine, progress).folder) or {}
+        if record["sha256"] == repeat["sha256"]:
+            return []
+    return [
         "The engine has changed since this run was made, so its benign twin may differ even "
         "before the attack. Simulate the run again to rule that out."
-    )
-    return [caveat] if is_compared and made_by != engine.fingerprint() else []
+    ]
 
 
 def _add_embedded_twin(runs: dict[str, Run], progress: Progress) -> str:

@@ -120,6 +120,31 @@ def test_a_run_from_elsewhere_says_what_it_is_compared_with(tmp_path):
         measure_effect(foreign, baseline=ours.folder)
 
 
+def test_an_upgrade_matters_only_if_the_engine_now_makes_another_capture(tmp_path):
+    run = simulate(out=tmp_path / "run", attack="hf", nodes=3, duration=90)
+    record = json.loads((run.folder / "engine.json").read_text())
+    (run.folder / "engine.json").write_text(json.dumps(record | {"fingerprint": "older"}))
+    assert not measure_effect(run.folder).caveats
+    scenario = json.loads((run.folder / "scenario.json").read_text())
+    (run.folder / "scenario.json").write_text(json.dumps(scenario | {"seed": 2}))
+    assert "The engine has changed" in measure_effect(run.folder).caveats[0]
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("run/bh", "There is no folder run/bh."),
+        ("runs", "Name one, such as runs/bh."),
+        ("runs/bh/capture.pcap", "Name its run's folder, runs/bh."),
+        ("site.pcap", "use 'rplab inspect'"),
+    ],
+)
+def test_what_is_no_run_gets_advice(tmp_path, monkeypatch, cli, name, advice):
+    monkeypatch.chdir(tmp_path)
+    shutil.copy(simulate(out="runs/bh", nodes=2, duration=5).capture, "site.pcap")
+    assert advice in cli("report", name).err
+
+
 def test_a_benign_run_too_short_for_any_traffic_gets_a_page(tmp_path):
     report = report_run(simulate(out=tmp_path, nodes=2, duration=0.5).folder)
     assert report.findings[0].startswith("A benign run. 0 of 0 data packets")
