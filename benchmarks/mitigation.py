@@ -2,7 +2,7 @@
 
     python benchmarks/mitigation.py [--model FOLDER] [--seeds N] [--engine cooja] ...
 
-Without a model, `rplab train` makes one from the default campaign, whose networks these aren't.
+The default model is the shipped one, which has learned none of these networks.
 Only the packets of honest nodes that have a route around the attacker count. The share is that of
 the sums over runs, and its 95% interval comes from resampling runs. "At once" is the control: the
 true attacker is isolated a second after it starts, and nothing else is done.
@@ -33,7 +33,7 @@ NETWORKS = {
 }
 
 
-def trial(model: Path, engine: str, **settings: object) -> dict[str, float]:
+def trial(model: Path | str, engine: str, **settings: object) -> dict[str, float]:
     run = rplab.simulate(out="run", respond=model, engine=engine, force=True, **settings)
     period, attacked = Period.of(run.scenario), defence.without_isolation(run.scenario)
     at_once = [Event(kind="isolate", time=period.start + 1, node=n) for n in period.attackers]
@@ -75,7 +75,7 @@ def main() -> None:
     parser.add_argument("--engine", default="embedded")
     asked = parser.parse_args()
     with empty_folder():
-        model = asked.model or rplab.train().folder
+        model = asked.model or "shipped"
         trials = pd.DataFrame(
             {"attack": attack, "network": network}
             | trial(model, asked.engine, attack=attack, seed=seed, **NETWORKS[network])

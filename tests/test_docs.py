@@ -16,6 +16,7 @@ def examples(page):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda p: p.name)
 def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("rplab.reporting.figures.render", lambda figure: (b"", b""))  # It is slow.
     names = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, str(page), "exec"), names)

@@ -40,8 +40,9 @@ MOST_TICKS = 5
 LOGARITHMIC_FROM = 20  # times the smallest value
 INTERVALS = (
     "Each figure is a mean over runs, with its 95% Student interval. Runs of one seed count as "
-    "one, by their mean, so one seed gives no interval. A point takes in all values of the other "
-    f"swept settings. {MEASURES_FILE} has each run's figures."
+    "one, by their mean, so one seed gives no interval. Two figures are clearly different if "
+    "their intervals don't overlap. A point takes in all values of the other swept settings. "
+    f"{MEASURES_FILE} has each run's figures."
 )
 
 
@@ -70,10 +71,12 @@ def _draw(
     shown = [what for what in MEASURES if outcomes[what.name].notna().any()]
     overall, silent = means(outcomes, ["series"]), _idle_or_unheard(runs)
     caption = "Each attack, over all its runs."
+    drawn = f"{caption} Bars are 95% intervals."
+    drawn += " The dashed line is the mean without an attack." * (BENIGN in overall.index)
     size = (9, 1.2 + 2 * (0.5 + 0.17 * len(overall)))
     blocks: list[Table | Figure] = [
         _table("campaign-attacks", caption, overall, ["Attack"], shown),
-        Figure("campaign-attacks", caption, partial(_draw_attacks, overall, shown), size),
+        Figure("campaign-attacks", drawn, partial(_draw_attacks, overall, shown), size),
     ]
     sections = [Section("By attack", blocks)]
     sections += [_axis_section(axis, outcomes, shown) for axis in axes]
@@ -97,7 +100,8 @@ def _draw(
 def _overview(
     manifest: Manifest, outcomes: pd.DataFrame, overall: pd.DataFrame, axes: list[Axis]
 ) -> Iterator[str]:
-    swept = f"Swept: {listed([axis.name for axis in axes])}." if axes else "No setting is swept."
+    names = ["attack"] * (outcomes["attack"].nunique() > 1) + [axis.name for axis in axes]
+    swept = f"Swept: {listed(names)}." if names else "No setting is swept."
     seeds = counted(outcomes["seed"].nunique(), "seed")
     yield f"{counted(len(outcomes), 'run')} of {seeds}. {swept}"
     if others := [row.run for row in manifest.runs if row.status != "finished"]:
@@ -116,7 +120,7 @@ def _overview(
         ]
         if figures:
             yield (
-                f"{what.title}: {what.show(usual)} without an attack. The intervals are apart for "
+                f"{what.title}: {what.show(usual)} without an attack, and clearly different under "
                 f"{counted(len(figures), 'attack')} ({listed(figures, MOST_NAMED)})."
             )
 
