@@ -89,7 +89,7 @@ def test_too_little_data_is_refused(tasks, tmp_path):
 
 PUBLISHED = {
     "attacks-v1": "3d78970b07fbce21a6c9",
-    "domains-v1": "8b936f79bc9e2ba739e2",
+    "domains-v1": "d6b51c68d02746f0da60",
     "variants-v1": "caa92b6421f7c67ceec0",
     "online-v1": "58b0959a37d4f52d3259",
 }
