@@ -103,10 +103,10 @@ def _run(
     for seed in range(seeds):
         with_paper_features = [m for m in models if literal and m.name in _WITH_PAPER_FEATURES]
         items += [Alone(model, "paper", seed, "random") for model in with_paper_features]
+        items += [InTurn(method, seed, settings.split) for method in methods]
+        # These are short, so they fill the cores that the long jobs leave idle.
         items += [Alone(model, settings.features, seed, settings.split) for model in models]
-        for split in splits:
-            wanted = methods if split == settings.split else repeated
-            items += [InTurn(method, seed, split) for method in wanted]
+        items += [InTurn(method, seed, split) for split in splits[1:] for method in repeated]
     jobs = {item.work: item for item in items}
     done = study.map(Experiments(corpora, settings), list(jobs.values()), device)
     outcomes = dict(zip(jobs, done, strict=True))

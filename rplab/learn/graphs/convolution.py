@@ -51,7 +51,7 @@ class Adjacency:
         self.pairs = Groups(src * span + dst, device)
         self._sources = Groups(self.pairs.keys // span, device)
         self._destinations = Groups(self.pairs.keys % span, device)
-        self._degrees = self._neighbourhood_sums(self.pairs.sizes[:, None].double())
+        self._scale = self._neighbourhood_sums(self.pairs.sizes[:, None].double()).rsqrt()
 
     def to_pairs(self, values: Tensor) -> Tensor:
         """Return Â·values once for each pair: (flows, width) to (pairs, width)."""
@@ -62,7 +62,7 @@ class Adjacency:
         return self._normalised(values * self.pairs.sizes[:, None])
 
     def _normalised(self, pair_sums: Tensor) -> Tensor:
-        scale = self._degrees.rsqrt().to(pair_sums.dtype)
+        scale = self._scale.to(pair_sums.dtype)
         return scale * self._neighbourhood_sums(scale * pair_sums)
 
     def _neighbourhood_sums(self, pair_sums: Tensor) -> Tensor:
