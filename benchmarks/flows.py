@@ -37,11 +37,6 @@ from rplab.learn.training import Schedule, learn_task
 
 DEFAULT_UNSW = DEFAULT_FOLDER.parent / "unsw49" / "part1_slice_a.csv.gz"
 GRAPH_FLOWS, WIDTH = 6000, 16
-READERS = (
-    pd.read_csv,
-    lambda path: read_flows(path).table,
-    lambda path: read_flows(path, own=True).table,
-)
 
 
 def seconds(work: Callable[[], object], repeats: int = 1) -> float:
