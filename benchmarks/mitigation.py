@@ -93,11 +93,12 @@ def main() -> None:
             f"{runs['seconds'].count()} of {len(runs)}",
             f"{runs['seconds'].median():.0f}",
             runs["false"].sum(),
+            (runs["regained"] < 0).sum(),
         )
         for names, runs in everything.groupby(["attack", "network"], sort=False)
     ]
     header = ("Attack", "Network", "Lost a run", "Came back", "At once", "Caught")
-    print_table((*header, "Median wait (s)", "False alerts"), rows)
+    print_table((*header, "Median wait (s)", "False alerts", "Runs made worse"), rows)
 
 
 if __name__ == "__main__":
