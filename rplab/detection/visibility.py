@@ -36,9 +36,8 @@ class ExportView:
         self._model, self._stream, self._features = model, stream, model.detector.features
         benign = model.held_back.samples.y == 0
         self._usual = np.median(model.held_back.samples.x[benign], axis=0)
-        self._is_whole = {*self._features} <= {
-            *feature_names(",".join(self._features), stream.fields)
-        }
+        possible = feature_names(",".join(self._features), stream.fields)
+        self._is_whole = set(self._features) <= set(possible)
         self.supplied = self._supplied(stream.fields)
         """The features to extract."""
         if not self._is_whole and not self._seen(stream.fields):
