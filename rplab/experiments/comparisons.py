@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from rplab.experiments.spans import signed
 from rplab.learn import metrics
 from rplab.reporting import Table
 
@@ -43,7 +44,7 @@ class Gap:
         """Such as `[-0.010, +0.032]`."""
         if math.isnan(self.margin):
             return "[no interval]"
-        return f"[{self.mean - self.margin:+z.3f}, {self.mean + self.margin:+z.3f}]"
+        return f"[{signed(self.mean - self.margin)}, {signed(self.mean + self.margin)}]"
 
 
 def gaps(results: pd.DataFrame, column: str, pairs: Iterable[Pair]) -> list[Gap]:
@@ -56,7 +57,7 @@ def in_words(lead: str, found: Iterable[Gap]) -> list[str]:
     """One sentence that starts with `lead` and gives these gaps, or none if there are none."""
     rivals: dict[tuple[str, str], list[str]] = {}
     for gap in found:
-        named = f"{gap.second} ({gap.mean:+z.3f} {gap.interval})"
+        named = f"{gap.second} ({signed(gap.mean)} {gap.interval})"
         rivals.setdefault((gap.first, gap.verdict), []).append(named)
     clauses = [
         f"{first} shows {UNCLEAR} from {', '.join(names)}"

@@ -16,6 +16,7 @@ PANELS_IN_A_ROW = 3
 _MOST_NUMBERED = 10
 """A larger matrix has no room for its numbers."""
 _DARK = 0.6
+_LETTERS_ACROSS = 50
 
 
 def ranking(board: pd.DataFrame, figure: Figure) -> None:
@@ -25,7 +26,8 @@ def ranking(board: pd.DataFrame, figure: Figure) -> None:
     for index, label in enumerate(["one task after another", "all tasks at once"]):
         own, at = board[at_once == index], places[at_once == index]
         look: dict[str, Any] = style.line(index) | {"linestyle": "none"}
-        axes.errorbar(own.final_f1, at, xerr=own.margin.fillna(0), label=label, **look)
+        reach = np.minimum(own.margin.fillna(0).to_numpy(), [own.final_f1, 1 - own.final_f1])
+        axes.errorbar(own.final_f1, at, xerr=reach.clip(min=0), label=label, **look)
     for group in board.group.unique()[::2]:
         at = places[board.group == group]
         axes.axhspan(at[0] - 0.5, at[-1] + 0.5, color="#f0f0f0", zorder=0, linewidth=0)
@@ -88,7 +90,8 @@ def by_task(table: pd.DataFrame, figure: Figure) -> None:
         _write_numbers(axes, table.to_numpy(), 0, 5.5 if tasks > _MOST_NUMBERED else 8)
     else:
         figure.colorbar(image, label="F1")
-    axes.set_xticks(range(tasks), table.columns, rotation=90, fontsize=8 if has_room else 5)
+    turn = 0 if tasks * max(len(name) + 1 for name in table.columns) <= _LETTERS_ACROSS else 90
+    axes.set_xticks(range(tasks), table.columns, rotation=turn, fontsize=8 if has_room else 5)
     axes.set_yticks(range(len(table)), table.index, fontsize=8)
 
 

@@ -6,6 +6,7 @@ from rplab.errors import counted, listed
 from rplab.experiments.benchmark import ranking
 from rplab.experiments.benchmark.methods import CLOCK, JOINT, WARM_START, Method
 from rplab.experiments.benchmark.saved import Saved, span
+from rplab.experiments.spans import signed
 from rplab.learn.detectors import CONTROL
 
 
@@ -26,7 +27,7 @@ def _gap(saved: Saved, first: str, second: str) -> str:
     verdict = "real" if saved.is_real(first, second) else "not clear"
     if verdict != "real" and abs(gap.mean) > gap.margin:
         verdict += " among so many pairs"
-    return f"{gap.mean:+z.3f} against {second} ({interval}; {verdict})"
+    return f"{signed(gap.mean)} against {second} ({interval}; {verdict})"
 
 
 def _learners(saved: Saved) -> Iterator[str]:

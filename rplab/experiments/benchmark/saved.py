@@ -1,10 +1,10 @@
 """A saved benchmark, as its report reads it."""
 
-import math
 from pathlib import Path
 
 import pandas as pd
 
+from rplab.experiments import spans
 from rplab.experiments.benchmark import ranking
 from rplab.experiments.benchmark.methods import CLOCK, JOINT
 from rplab.experiments.studies import StudyFolder, read_optional, read_summary
@@ -46,6 +46,5 @@ class Saved:
 
 def span(mean: float, margin: float, least: int = 0) -> str:
     """The interval of an F1, such as `0.512 to 0.560`, or with a `least` of -1 of a difference."""
-    form = "+z.3f" if least else "z.3f"
     low, high = max(mean - margin, least), min(mean + margin, 1)
-    return "none" if math.isnan(margin) else f"{low:{form}} to {high:{form}}"
+    return spans.span(low, high, of_difference=least < 0) or "none"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from rplab.experiments.spans import signed, span
 from rplab.learn import metrics
 
 METHOD = (
@@ -31,15 +32,15 @@ class Estimate:
         means = pd.DataFrame(draws).mean(axis=1)
         return cls(means[0], *means[1:].quantile([0.025, 0.975]))
 
-    def span(self, spec: str = "z.3f") -> str:
+    def span(self) -> str:
         """Such as ``0.951 to 0.978``."""
-        return f"{self.low:{spec}} to {self.high:{spec}}"
+        return span(self.low, self.high)
 
     @property
     def difference(self) -> str:
         """A difference in words: higher or lower only if the interval leaves out 0."""
         side = "higher" if self.low > 0 else "lower" if self.high < 0 else "no clear difference"
-        return f"{side} ({self.mean:+z.3f}, {self.span('+z.3f')})"
+        return f"{side} ({signed(self.mean)}, {span(self.low, self.high, of_difference=True)})"
 
 
 class Resampling:

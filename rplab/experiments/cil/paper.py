@@ -8,9 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import train_test_split
-from sklearn.preprocessing import normalize
-from sklearn.utils import shuffle
 
 from rplab.data.recordings import Data, Recording
 from rplab.errors import RplabError
@@ -26,6 +23,8 @@ _OPTIONS = {
 
 def normalised(data: Data) -> Data:
     """Each row scaled to unit length, but for the columns that name nodes."""
+    from sklearn.preprocessing import normalize
+
     recordings = []
     for recording in data.recordings:
         if recording.network is not None:
@@ -43,6 +42,9 @@ def normalised(data: Data) -> Data:
 
 def tested_rows(recordings: Sequence[Recording], seed: int) -> NDArray[np.bool_]:
     """A stratified 30% of each shuffled table. Seed 0 gives the authors' own split."""
+    from sklearn.model_selection import train_test_split
+    from sklearn.utils import shuffle
+
     masks = []
     for recording in recordings:
         labels = recording.samples.y

@@ -7,8 +7,9 @@ import pandas as pd
 
 from rplab.errors import counted, listed
 from rplab.experiments.evaluation.measures import COUNTS
-from rplab.experiments.evaluation.saved import LEVEL, Comparison, Evaluation, span
+from rplab.experiments.evaluation.saved import LEVEL, Comparison, Evaluation
 from rplab.experiments.models import failures_in_words
+from rplab.experiments.spans import signed, span
 
 _MOST_NAMED = 3
 
@@ -46,7 +47,7 @@ def _f1(row: pd.Series) -> str:
 
 def _figures(one: Comparison) -> str:
     test = "" if math.isnan(one.corrected) else f", corrected p = {one.corrected:.2g}"
-    return f"({one.difference:+z.3f}{test})"
+    return f"({signed(one.difference)}{test})"
 
 
 def _comparisons(saved: Evaluation, model: str) -> Iterator[str]:

@@ -9,7 +9,8 @@ import pandas as pd
 from rplab.errors import counted
 from rplab.experiments.evaluation import figures
 from rplab.experiments.evaluation.findings import findings
-from rplab.experiments.evaluation.saved import LEVEL, Comparison, Evaluation, span
+from rplab.experiments.evaluation.saved import LEVEL, Comparison, Evaluation
+from rplab.experiments.spans import span
 from rplab.extract.classes import BENIGN, UNNAMED
 from rplab.extract.features import window_of
 from rplab.reporting import Figure, Report, Section, Table, style
@@ -94,7 +95,7 @@ def _comparisons(
             "Model": saved.model_title(one.first),
             "Against": saved.model_title(one.second),
             "F1 difference": one.difference,
-            "95% interval": span(one.low, one.high, "+z.3f"),
+            "95% interval": span(one.low, one.high, of_difference=True),
             "p": one.p,
             "Corrected p": one.corrected,
             "Verdict": ("higher" if one.difference > 0 else "lower")

@@ -134,8 +134,3 @@ class Evaluation:
 def _mean(measure: str, counts: Counts) -> Counts:
     """A measure's mean over the seeds."""
     return np.asarray(rates(counts)[measure].mean(axis=-1))
-
-
-def span(low: float, high: float, spec: str = "z.3f") -> str:
-    """Such as `0.912 to 0.957`, or nothing."""
-    return "" if math.isnan(low) else f"{low:{spec}} to {high:{spec}}"
