@@ -138,7 +138,7 @@ class BoostedDetector(Detector):
         else:
             trees = math.ceil(self.options["trees"] * self.options["update_share"])
             trees *= max(1, len(attacks))
-            self._correct(rows.x, rows.y, len(new), trees, rng)
+            self._correct(rows, len(new), trees, rng)
         self._learn_names(rows, labels, attacks, rng)
 
     def predict(self, samples: Samples) -> NDArray[Any]:
@@ -180,25 +180,25 @@ class BoostedDetector(Detector):
             booster = self.grow(rows.take(own).x, target, offset, int(self.options["trees"]), seed)
             self.stages.append(Stage(column, False, booster))
 
-    def _correct(
-        self, x: NDArray[Any], y: NDArray[Any], new: int, trees: int, rng: np.random.Generator
-    ) -> None:
+    def _correct(self, rows: Samples, new: int, trees: int, rng: np.random.Generator) -> None:
         """Boost on from the old verdict. The first ``new`` rows are new, and the rest exemplars."""
-        benign_odds, lowest_odds = self._benign_odds(x)
-        old, targets = _softmax(np.c_[benign_odds, np.zeros(len(x))]), np.eye(2)[y]
+        benign_odds, lowest_odds = np.hstack([self._benign_odds(x) for x in rows.pieces()])
+        old, targets = _softmax(np.c_[benign_odds, np.zeros(len(rows))]), np.eye(2)[rows.y]
         for strategy in self.strategies:
             targets = strategy.soft_targets(targets, lambda: old)
         if self.anchored:
             targets = np.r_[targets[:new], old[new:]]
-        kept = (np.arange(len(x)) < new) | (y == 0) | (lowest_odds <= math.log(1 / _SURE - 1))
+        kept = (rows.y == 0) | (lowest_odds <= math.log(1 / _SURE - 1))
+        kept[:new] = True
         seed = int(rng.integers(2**31))
-        booster = self.grow(x[kept], targets[kept, 0], benign_odds[kept], trees, seed)
+        booster = self.grow(rows.take(kept).x, targets[kept, 0], benign_odds[kept], trees, seed)
         self.stages.append(Stage(0, False, booster))
         self.priors = np.r_[self.priors, np.full(self.classes - len(self.priors), _NO_SAY)]
 
     def _benign_odds(self, x: NDArray[Any]) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The log-odds of benign now, and the lowest that they were before or after any update."""
         margins, lowest = np.tile(self.priors, (len(x), 1)), np.full(len(x), np.inf)
+        x = self.arranged(x)
 
         def odds() -> NDArray[np.float64]:
             return np.asarray(margins[:, 0] - np.logaddexp.reduce(margins[:, 1:], axis=1))

@@ -4,6 +4,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from torch.nn.functional import embedding_bag
 from torch_geometric.nn import DeepGraphInfomax, SAGEConv
 
 from rplab.data.samples import Samples
@@ -21,20 +22,21 @@ _PEER_LASSO = 4.0  # A node's neighbours are its surroundings, and so must earn 
 class Encoder(torch.nn.Module):
     """h_i = ReLU(W₁ x_i + W₂ mean_{j ∈ N(i)} x_j), where N(i) is a fixed-size sample of peers.
 
-    Shapes: ``own`` (rows, features), ``peers`` (edges, features), ``edges`` (2, edges).
+    ``peers`` is that mean, of the same shape as ``own``. No weight comes before it, so taking it
+    straight from the table gives what passing messages would, in half the time.
     """
 
     def __init__(self, features: int, width: int) -> None:
         super().__init__()
         self.convolution = SAGEConv(features, width)
 
-    def forward(self, own: Tensor, peers: Tensor, edges: Tensor) -> Tensor:
-        return self.convolution((peers, own), edges).relu()
+    def forward(self, own: Tensor, peers: Tensor) -> Tensor:
+        return (self.convolution.lin_l(peers) + self.convolution.lin_r(own)).relu()
 
 
-def _corrupt(own: Tensor, peers: Tensor, edges: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _corrupt(own: Tensor, peers: Tensor) -> tuple[Tensor, Tensor]:
     """The negative sample: each row gets another's neighbourhood. Batches are in random order."""
-    return own.roll(1, 0), peers, edges
+    return own.roll(1, 0), peers
 
 
 class GraphSageDetector(NeuralDetector):
@@ -92,11 +94,10 @@ class GraphSageDetector(NeuralDetector):
         )
         return TorchNetwork(module.to(self._device), forward, optimiser)
 
-    def _graph(self, rows: Samples) -> tuple[Tensor, Tensor, Tensor]:
-        """The rows' features, their peers' features, and an edge from each peer to its row."""
+    def _graph(self, rows: Samples) -> tuple[Tensor, Tensor]:
+        """The rows' features, and the mean of their peers', which is 0 without any."""
         table, links = self.inputs(rows), rows.peers[rows.rows]
-        target, slot = np.nonzero(links >= 0)
-        edges = np.stack([np.arange(len(target)), target])
-        on_device = partial(send, device=self._device)
-        own, peers = on_device(rows.rows), on_device(links[target, slot])
-        return table.index_select(0, own), table.index_select(0, peers), on_device(edges)
+        counts, on_device = (links >= 0).sum(axis=1), partial(send, device=self._device)
+        peers, starts = links[links >= 0].astype(np.int64), counts.cumsum() - counts
+        mean = embedding_bag(on_device(peers), table, on_device(starts), mode="mean")
+        return table.index_select(0, on_device(rows.rows)), mean

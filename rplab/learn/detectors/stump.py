@@ -34,18 +34,24 @@ class StumpDetector(Detector):
 
     def learn(self, new: Samples, rng: np.random.Generator, afresh: bool) -> None:
         rows = self.training_rows(new)
-        x, labels = rows.x, self.labels(rows)
+        labels = self.labels(rows)
         rules = np.array([_SILENT] * (self.classes - 1), RULE)
         if not afresh:
             rules[: len(self.rules)] = self.rules
         taught = labels if afresh or not new.y.any() else self.labels(new)
         for column in np.setdiff1d(taught, [0]):
             own = (labels == 0) | (labels == column)
-            feature, threshold, slope = rule = best_rule(x[own], labels[own] == column)
-            hits = labels[own & (slope * (x[:, feature] - threshold) > 0)] == column
-            is_precise = hits.sum() >= self.options["least_precision"] * len(hits)
-            rules[column - 1] = rule if is_precise else _SILENT
+            rules[column - 1] = self._rule(rows.take(own), labels[own] == column)
         self.rules = rules
+
+    def _rule(self, rows: Samples, attack: NDArray[np.bool_]) -> tuple[int, float, float]:
+        x, start = np.empty((len(rows), len(rows.features)), np.float32, order="F"), 0
+        for piece in rows.pieces():  # Turning ``rows.x`` round would hold it twice.
+            x[start : start + len(piece)] = piece
+            start += len(piece)
+        feature, threshold, slope = rule = best_rule(x, attack)
+        hits = attack[slope * (x[:, feature] - threshold) > 0]
+        return rule if hits.sum() >= self.options["least_precision"] * len(hits) else _SILENT
 
     def predict(self, samples: Samples) -> NDArray[Any]:
         rules = self.rules
