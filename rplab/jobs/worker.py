@@ -10,7 +10,7 @@ import threading
 import traceback
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache
 from multiprocessing.connection import Connection
 from types import FrameType
 from typing import Any, NoReturn, cast
@@ -61,21 +61,23 @@ def pack(function: Callable[[Any], Any]) -> bytes:
     return dumps((registry.REGISTERED, function))
 
 
-@lru_cache(maxsize=1)
-def _unpack(packed: bytes) -> Callable[[Any], Any]:
-    entries, function = pickle.loads(packed)
+@cache
+def _function() -> Callable[[Any], Any]:
+    global _loaded
+    entries, function = pickle.loads(_loaded)
+    _loaded = b""  # It is as large as the function's input.
     registry.REGISTERED.update(entries)
     return cast(Callable[[Any], Any], function)
 
 
-def run_packed(packed: bytes, item: bytes) -> bytes:
+def _run_loaded(item: bytes) -> bytes:
     """Run one serialised job and return its serialised `Outcome`.
 
     The result is serialised as a part of the job, so one that can't be fails only that job.
     """
 
     def job(item: bytes) -> bytes:
-        return dumps(Outcome(_unpack(packed)(pickle.loads(item))))
+        return dumps(Outcome(_function()(pickle.loads(item))))
 
     outcome = attempt(job, item)
     return bytes(outcome.value) if outcome.error is None else pickle.dumps(outcome)
@@ -103,7 +105,7 @@ def run(item: bytes) -> bytes:
     """Run one job. If the worker is stopped, the job first cleans up."""
     try:
         with _in_job:
-            return run_packed(_loaded, item)
+            return _run_loaded(item)
     except (KeyboardInterrupt, SystemExit):  # The pool would raise them in the client.
         _leave()
     finally:

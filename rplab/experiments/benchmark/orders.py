@@ -71,7 +71,8 @@ def lessons_of(stream: Stream, order: Order, scored: Side) -> list[Index]:
 
 def _batches(stream: Stream, flow: Flow, by_task: list[Index], seed: int) -> list[Index]:
     """Each task's first run, then each one's second, and so on, cut wherever a batch is full."""
-    runs = [np.split(own, np.flatnonzero(np.diff(stream.recording[own])) + 1) for own in by_task]
+    recording = stream.recording
+    runs = [np.split(own, np.flatnonzero(np.diff(recording[own])) + 1) for own in by_task]
     rounds = range(max(map(len, runs)))
     rows = np.concatenate([own[turn] for turn in rounds for own in runs if turn < len(own)])
     has_label = np.random.RandomState(seed).random_sample(len(stream.samples)) < flow.labelled

@@ -25,8 +25,9 @@ class Exam:
         is_scored = np.zeros(len(samples), bool)
         for rows in rows_by_task:
             is_scored[rows] = True
-        self.rows, self.samples = np.flatnonzero(is_scored), samples.take(is_scored)
-        self._tasks = [np.searchsorted(self.rows, rows) for rows in rows_by_task]
+        self.rows = np.flatnonzero(is_scored).astype(np.int32)
+        self.samples, place = samples.take(is_scored), np.cumsum(is_scored, dtype=np.int32)
+        self._tasks = [place[rows] - 1 for rows in rows_by_task]
 
     def score(self, detector: Detector) -> NDArray[np.float64]:
         """Its score for each of `rows`."""

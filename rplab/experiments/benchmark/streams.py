@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -13,9 +14,9 @@ from numpy.typing import NDArray
 
 from rplab.cache import digest_of_checksums
 from rplab.data import splits
-from rplab.data.recordings import Recording, within
+from rplab.data.recordings import Recording
 from rplab.data.samples import Samples
-from rplab.data.stored import pooled
+from rplab.data.stored import StoredSamples, StoredTable, pooled
 from rplab.errors import RplabError, counted, listed
 from rplab.experiments.benchmark.measures import ALL_TASKS
 from rplab.extract.classes import BENIGN, UNNAMED
@@ -29,7 +30,7 @@ SHARED = -1
 """The task of runs from a group without any attack. They serve all tasks."""
 _PARTS = 16
 
-Index = NDArray[np.int64]
+Index = NDArray[np.signedinteger[Any]]
 
 
 class Side(IntEnum):
@@ -57,7 +58,8 @@ class Stream:
     tasks: list[str]
     samples: Samples
     recordings: list[Recording]
-    """Their rows are those of `samples`, in order."""
+    """Without their rows. `samples` has those of each in turn, and `sizes` counts them."""
+    sizes: list[int]
     task_of_recording: Index
     side: NDArray[np.int8]
     """Each row's `Side`."""
@@ -99,21 +101,20 @@ class Stream:
         samples = pooled([one.samples for one in recordings])
         if len(samples.attacks) > MAX_ATTACKS:  # So many are the names of domains.
             samples = replace(samples, kind=samples.y, kinds=(BENIGN, UNNAMED))
-        recordings = within(recordings, samples)
-        stream = cls(name, tasks, samples, recordings, task_of_recording, side, **details)
+        bare = [replace(one, samples=samples.take(slice(0))) for one in recordings]
+        stream = cls(name, tasks, samples, bare, sizes, task_of_recording, side, **details)
         stream._check()
         return stream
 
-    @cached_property
+    @property
     def recording(self) -> NDArray[np.int32]:
         """Each row's number in `recordings`."""
-        sizes = [len(one.samples) for one in self.recordings]
-        return np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+        return np.arange(len(self.sizes), dtype=np.int32).repeat(self.sizes)
 
-    @cached_property
+    @property
     def task(self) -> NDArray[np.int16]:
         """Each row's number in `tasks`, or `SHARED`."""
-        return self.task_of_recording.astype(np.int16)[self.recording]
+        return self.task_of_recording.astype(np.int16).repeat(self.sizes)
 
     @cached_property
     def checksum(self) -> str:
@@ -135,11 +136,11 @@ class Stream:
 
     def training_rows(self, scored: Side) -> list[Index]:
         """Each task's rows to learn from, with an equal part of the shared ones."""
-        usable = self.side < scored
-        shared = np.array_split(np.flatnonzero(usable & (self.task == SHARED)), len(self.tasks))
+        usable, task = self.side < scored, self.task
+        shared = np.array_split(np.flatnonzero(usable & (task == SHARED)), len(self.tasks))
         return [
-            np.r_[np.flatnonzero(usable & (self.task == task)), part]
-            for task, part in enumerate(shared)
+            np.concatenate([np.flatnonzero(usable & (task == own)), part], dtype=np.int32)
+            for own, part in enumerate(shared)
         ]
 
     def scored_rows(self, scored: Side) -> list[Index]:
@@ -148,24 +149,26 @@ class Stream:
         task = self.task[rows]
         return [rows[(task == own) | (task == SHARED)] for own in range(len(self.tasks))]
 
-    def clock(self, samples: Samples) -> Samples:
-        """These rows with one feature: the time since their run began, or their place in it."""
-        column = np.zeros((len(self.samples.table), 1), np.float32)
-        for one in self.recordings:
-            time = one.samples.time
-            since = np.arange(len(time)) if np.isnan(time).any() else time - time.min()
-            column[one.samples.rows, 0] = since
-        alone = Samples.of(["clock"], column[samples.rows])
-        return replace(alone, kind=samples.kind, kinds=samples.kinds)
+    def clock(self) -> Samples:
+        """The rows with one feature: the time since their run began, or else their place in it."""
+        runs = [self.samples.take(slice(*ends)) for ends in pairwise(np.cumsum([0, *self.sizes]))]
+        if isinstance(self.samples, StoredSamples):
+            reads = tuple(partial(_clock_of, run) for run in runs)
+            table: Any = StoredTable(reads, self.samples.table.sizes, ((0,),) * len(runs))
+        else:
+            table = np.zeros((len(self.samples.table), 1), np.float32)
+            for run in runs:
+                table[run.rows] = _clock_of(run).table
+        return replace(self.samples, features=("clock",), table=table)
 
     def census(self) -> list[dict[str, Any]]:
         """A row for each task, on what it holds."""
-        rows, y = [], self.samples.y
+        rows, y, task, recording = [], self.samples.y, self.task, self.recording
         for number, name in [*enumerate(self.tasks), (SHARED, ALL_TASKS)]:
             row: dict[str, Any] = {"task": name}
             for side in Side:
-                own = (self.task == number) & (self.side == side)
-                row[f"{side.name.lower()}_runs"] = len(np.unique(self.recording[own]))
+                own = (task == number) & (self.side == side)
+                row[f"{side.name.lower()}_runs"] = len(np.unique(recording[own]))
                 row[f"{side.name.lower()}_rows"] = int(own.sum())
                 row[f"{side.name.lower()}_attack_rows"] = int(y[own].sum())
             rows += [row] if number in self.task_of_recording else []
@@ -187,6 +190,12 @@ class Stream:
         for name, order in self.orders.items():
             if sorted(order) != sorted(self.tasks):
                 raise RplabError(f"The order '{name}' isn't one of {listed(self.tasks, 8)}.")
+
+
+def _clock_of(run: Samples) -> Samples:
+    time = run.time
+    since = np.arange(len(time)) if np.isnan(time).any() else time - time.min()
+    return Samples.of(["clock"], since[:, None])
 
 
 def _drawn_sides(recordings: Sequence[Recording], tasks: Index, seed: int) -> NDArray[np.int8]:

@@ -73,7 +73,7 @@ class Bench:
         method, samples = job.method, self.stream.samples
         changes = [{}, *candidates(method)][: job.budget]
         exam = Exam(samples, self.stream.scored_rows(Side.VALIDATION))
-        lessons = self._lessons(method, job.order, Side.VALIDATION)
+        lessons = self._lessons(samples, method, job.order, Side.VALIDATION)
         rows: list[Row] = []
         for change in changes:
             options = {**(best_of(rows)["options"] if rows else {}), **change}
@@ -88,13 +88,12 @@ class Bench:
     def run(self, job: Trial) -> Tables:
         """One row of results, the task matrix, and each test run's counts at the end."""
         stream, method, order = self.stream, job.method, job.order
+        samples = stream.clock() if method.model == CLOCK else stream.samples
         tested = stream.scored_rows(Side.TEST)
-        exam = Exam(stream.samples, [tested[stream.tasks.index(task)] for task in order.tasks])
+        exam = Exam(samples, [tested[stream.tasks.index(task)] for task in order.tasks])
         del tested
         detector = method.detector(self.settings, job.options, order.seed)
-        lessons = self._lessons(method, order, Side.TEST)
-        if method.model == CLOCK:
-            exam.samples, lessons = stream.clock(exam.samples), list(map(stream.clock, lessons))
+        lessons = self._lessons(samples, method, order, Side.TEST)
         counts, times = [], []
         for step in follow(detector, lessons, exam):
             counts.append(step.counts)
@@ -112,25 +111,27 @@ class Bench:
         cells = measures.matrix_rows(matrix, order.tasks, learned)
         return {"results": [result], "matrix": list(cells), "runs": runs}
 
-    def _lessons(self, method: Method, order: Order, scored: Side) -> list[Samples]:
-        samples, rows = self.stream.samples, lessons_of(self.stream, order, scored)
+    def _lessons(
+        self, samples: Samples, method: Method, order: Order, scored: Side
+    ) -> list[Samples]:
+        rows = lessons_of(self.stream, order, scored)
         if method.strategy == JOINT:
-            return [samples.take(np.sort(np.concatenate(rows, dtype=np.int32)))]
+            return [samples.take(np.sort(np.concatenate(rows)))]
         return [samples.take(own) for own in rows]
 
     def _first_steps(self, order: Order) -> tuple[NDArray[np.int64], int]:
         """The step that first brings attack rows of each task, and the number of steps."""
         stream, lessons = self.stream, lessons_of(self.stream, order, Side.TEST)
-        first = np.full(len(stream.tasks), len(lessons) - 1)
+        first, task = np.full(len(stream.tasks), len(lessons) - 1), stream.task
         for step, rows in reversed(list(enumerate(lessons))):
-            first[stream.task[rows[stream.samples.kind[rows] > 0]]] = step
-        return first[[stream.tasks.index(task) for task in order.tasks]], len(lessons)
+            first[task[rows[stream.samples.kind[rows] > 0]]] = step
+        return first[[stream.tasks.index(name) for name in order.tasks]], len(lessons)
 
     def _runs(self, exam: Exam, score: NDArray[np.float64]) -> Iterator[Row]:
-        stream = self.stream
-        starts = np.flatnonzero(np.diff(stream.recording[exam.rows])) + 1
+        stream, recording = self.stream, self.stream.recording
+        starts = np.flatnonzero(np.diff(recording[exam.rows])) + 1
         for rows, own in zip(np.split(exam.rows, starts), np.split(score, starts), strict=True):
-            number = stream.recording[rows[0]]
+            number = recording[rows[0]]
             one = replace(stream.recordings[number], samples=stream.samples.take(rows))
             counts = ScoredRun(one, own, self.window).counts(ALL)
             task = stream.task_of_recording[number]

@@ -121,6 +121,7 @@ def _unseen_then_learned(trial: Trial, attack: str) -> Row:
     others = split.before_learning(attack, trial.attacks)
     old = [name for name in trial.attacks if name in others.attacks]
     before = Verdicts(detector.fit(others), split, [attack, *old])
+    del others
     stored_rows = sum(strategy.stored_rows for strategy in detector.strategies)
     times = _timed("update", detector.update, split.training([attack], benign_runs=False))
     after = Verdicts(detector, split, [attack, *old])

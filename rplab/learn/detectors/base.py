@@ -222,13 +222,14 @@ class Detector(ABC):
             strategy.restarts or (strategy.regrows and not self.uses_gradients)
             for strategy in self.strategies
         )
+        if is_drawn := self.settings.thin and len(samples) > _ROWS_WITHOUT_A_DRAW:
+            samples = draw(samples.runs(), samples.counts, self).samples
         if self.settings.thin:
-            if len(samples) > _ROWS_WITHOUT_A_DRAW:
-                samples = draw(samples.runs(), samples.counts, self).samples
             samples = thin(self.with_context(samples).in_memory(), self.options["benign"], rng)
         self.kinds = samples.kinds
         new = self._as_read(samples)
-        new = new if np.array_equal(new.rows, np.arange(len(new.table))) else new.detach()
+        if not (is_drawn or np.array_equal(new.rows, np.arange(len(new.table)))):
+            new = new.detach()
         del samples  # It may be a copy as large.
         strategies = () if self.uses_gradients else self.strategies  # A network's loop calls them.
         for strategy in strategies:

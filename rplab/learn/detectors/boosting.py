@@ -168,6 +168,11 @@ class BoostedDetector(Detector):
             for number, (column, naming) in enumerate(arrays["roles"].tolist())
         ]
 
+    def _grow_on(
+        self, rows: Samples, target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
+    ) -> Any:
+        return self.grow(rows.x, target, offset, trees, seed)
+
     def _start(
         self, rows: Samples, labels: NDArray[Any], attacks: list[int], rng: np.random.Generator
     ) -> None:
@@ -177,7 +182,9 @@ class BoostedDetector(Detector):
             own = (labels == 0) | (labels == column)
             target = (labels[own] == column).astype(float)
             offset, seed = np.full(len(target), self.priors[column]), int(rng.integers(2**31))
-            booster = self.grow(rows.take(own).x, target, offset, int(self.options["trees"]), seed)
+            booster = self._grow_on(
+                rows.take(own), target, offset, int(self.options["trees"]), seed
+            )
             self.stages.append(Stage(column, False, booster))
 
     def _correct(self, rows: Samples, new: int, trees: int, rng: np.random.Generator) -> None:
@@ -191,7 +198,7 @@ class BoostedDetector(Detector):
         kept = (rows.y == 0) | (lowest_odds <= math.log(1 / _SURE - 1))
         kept[:new] = True
         seed = int(rng.integers(2**31))
-        booster = self.grow(rows.take(kept).x, targets[kept, 0], benign_odds[kept], trees, seed)
+        booster = self._grow_on(rows.take(kept), targets[kept, 0], benign_odds[kept], trees, seed)
         self.stages.append(Stage(0, False, booster))
         self.priors = np.r_[self.priors, np.full(self.classes - len(self.priors), _NO_SAY)]
 

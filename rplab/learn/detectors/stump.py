@@ -1,6 +1,6 @@
 """The control: one threshold on one feature for each attack."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,6 +12,7 @@ from rplab.learn.detectors.base import Arrays, Detector
 RULE = np.dtype([("feature", np.int64), ("threshold", np.float64), ("slope", np.float64)])
 """A row is flagged where slope · (x[feature] − threshold) > 0."""
 _SILENT = (0, np.inf, 1.0)
+_COLUMNS_AT_ONCE = 8
 _JUST_BENIGN = 0.499999
 """A row that falls short of a threshold by next to nothing mustn't be rounded up to 0.5."""
 
@@ -45,12 +46,8 @@ class StumpDetector(Detector):
         self.rules = rules
 
     def _rule(self, rows: Samples, attack: NDArray[np.bool_]) -> tuple[int, float, float]:
-        x, start = np.empty((len(rows), len(rows.features)), np.float32, order="F"), 0
-        for piece in rows.pieces():  # Turning ``rows.x`` round would hold it twice.
-            x[start : start + len(piece)] = piece
-            start += len(piece)
-        feature, threshold, slope = rule = best_rule(x, attack)
-        hits = attack[slope * (x[:, feature] - threshold) > 0]
+        feature, threshold, slope = rule = best_rule(_columns(rows), attack)
+        hits = attack[slope * (rows.table[rows.rows, feature] - threshold) > 0]
         return rule if hits.sum() >= self.options["least_precision"] * len(hits) else _SILENT
 
     def predict(self, samples: Samples) -> NDArray[Any]:
@@ -73,10 +70,18 @@ class StumpDetector(Detector):
         )
 
 
-def best_rule(x: NDArray[Any], attack: NDArray[np.bool_]) -> tuple[int, float, float]:
+def _columns(rows: Samples) -> Iterator[NDArray[np.float32]]:
+    """Those of ``rows.x``, without a copy of it all."""
+    for start in range(0, len(rows.features), _COLUMNS_AT_ONCE):
+        yield from rows.table[rows.rows, start : start + _COLUMNS_AT_ONCE].T.copy()
+
+
+def best_rule(
+    columns: Iterable[NDArray[Any]], attack: NDArray[np.bool_]
+) -> tuple[int, float, float]:
     """The ``RULE`` of the highest F1, out of all features, thresholds and both directions."""
     best, rule, attacks = 0.0, _SILENT, int(attack.sum())
-    for feature, column in enumerate(np.ascontiguousarray(x.T)):
+    for feature, column in enumerate(columns):
         values, counts = np.unique(column, return_counts=True)
         if len(values) < 2:
             continue
@@ -84,7 +89,7 @@ def best_rule(x: NDArray[Any], attack: NDArray[np.bool_]) -> tuple[int, float, f
         rows_below = counts.cumsum()[:-1]
         attacks_below = np.searchsorted(np.sort(column[attack]), cuts)
         sides = {
-            1: (attacks - attacks_below, len(x) - rows_below),
+            1: (attacks - attacks_below, len(column) - rows_below),
             -1: (attacks_below, rows_below),
         }
         for direction, (found, flagged) in sides.items():

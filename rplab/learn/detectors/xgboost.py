@@ -1,6 +1,7 @@
 """XGBoost (Chen and Guestrin, 2016)."""
 
 import json
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -9,6 +10,7 @@ import numpy as np
 import xgboost
 from numpy.typing import NDArray
 
+from rplab.data.samples import Samples
 from rplab.extract.frames import Records
 from rplab.interrupts import uninterrupted
 from rplab.learn.detectors.boosting import MAX_STEP, BoostedDetector
@@ -16,6 +18,7 @@ from rplab.learn.detectors.trees import NODE, sum_of_trees
 
 _BINS, _FINE_BINS, _FEW_ROWS = 64, 256, 2000
 """Coarse bins are quick. With few rows, one of them can hold a large share of an attack's."""
+_MANY_ROWS, _ROWS_IN_A_PART = 1 << 18, 1 << 16
 _NODE_FIELDS = ("left_children", "right_children", "split_indices", "split_conditions")
 _nodes_of: WeakKeyDictionary[Any, Records] = WeakKeyDictionary()
 
@@ -26,7 +29,20 @@ class XgboostDetector(BoostedDetector):
     def grow(
         self, x: NDArray[Any], target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
     ) -> Any:
-        bins = _BINS if len(x) > _FEW_ROWS else _FINE_BINS
+        return self._trained(
+            {"data": x, "label": target, "base_margin": offset}, target, trees, seed
+        )
+
+    def _grow_on(
+        self, rows: Samples, target: NDArray[Any], offset: NDArray[Any], trees: int, seed: int
+    ) -> Any:
+        """Many rows are handed over in parts. That gives the same trees, and spares a copy."""
+        if len(rows) < _MANY_ROWS or type(self).grow is not XgboostDetector.grow:
+            return super()._grow_on(rows, target, offset, trees, seed)
+        return self._trained({"data": _Parts(rows, target, offset)}, target, trees, seed)
+
+    def _trained(self, rows: dict[str, Any], target: NDArray[Any], trees: int, seed: int) -> Any:
+        bins = _BINS if len(target) > _FEW_ROWS else _FINE_BINS
         parameters = {
             "objective": "binary:logistic",
             "base_score": 0.5,
@@ -40,9 +56,7 @@ class XgboostDetector(BoostedDetector):
             "seed": seed,
         }
         with uninterrupted():  # It calls back into Python, and goes on with what it didn't get.
-            data = xgboost.QuantileDMatrix(
-                x, target, base_margin=offset, max_bin=bins, nthread=self.threads
-            )
+            data = xgboost.QuantileDMatrix(**rows, max_bin=bins, nthread=self.threads)
         return xgboost.train(parameters, data, trees)
 
     def margin(self, booster: Any, x: NDArray[Any]) -> NDArray[Any]:
@@ -61,6 +75,22 @@ class XgboostDetector(BoostedDetector):
 
     def deserialise(self, data: bytes) -> Any:
         return xgboost.Booster({"nthread": self.threads}, model_file=bytearray(data))
+
+
+class _Parts(xgboost.DataIter):
+    def __init__(self, rows: Samples, target: NDArray[Any], offset: NDArray[Any]) -> None:
+        super().__init__()
+        self._rows, self._target, self._offset, self._done = rows, target, offset, 0
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        own = slice(self._done, self._done + _ROWS_IN_A_PART)
+        if part := self._rows.take(own):
+            input_data(data=part.x, label=self._target[own], base_margin=self._offset[own])
+            self._done += len(part)
+        return bool(part)
 
 
 def _nodes(booster: Any) -> Records:
