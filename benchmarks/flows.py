@@ -17,6 +17,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import cycle, islice, product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -25,11 +26,13 @@ import torch
 from _flows import DEFAULT_FOLDER, tile
 from _timing import call, median
 
+import rplab
 from rplab.experiments.gnn.tasks import Corpus, scaled
 from rplab.extract.flows.datasets import load_dataset
 from rplab.extract.flows.features import ALIGNED, Scaler, aligned_features
 from rplab.extract.flows.graph import DST, SRC, flow_ends
 from rplab.extract.flows.reader import read_flows
+from rplab.extract.tables.reader import Table
 from rplab.learn.graphs.convolution import Adjacency, GroupConv
 from rplab.learn.graphs.networks import flow_network
 from rplab.learn.graphs.rows import FlowRows
@@ -56,18 +59,29 @@ def repeat(file: Path, rows: int, out: Path) -> Path:
     return out
 
 
+def columns_read(path: Path) -> list[str]:
+    """The file's columns that the common ones are made from."""
+    with patch.object(Table, "batches", autospec=True, side_effect=Table.batches) as batches:
+        read_flows(path)
+    return list(batches.call_args.args[1])
+
+
 def reader(folder: Path, rows: int, unsw: Path) -> None:
-    """Against pandas, which only parses: it checks, repairs and converts nothing."""
+    """Against pandas on the same columns. It only parses, and checks and converts nothing."""
     makers = {"CIC": partial(tile, folder)}
     if unsw.exists():
         makers["UNSW"] = partial(repeat, unsw)
-    print(f"{'Reading, in seconds':22}{'pandas':>8}{'common columns':>17}{'own columns too':>17}")
+    print(f"{'Reading, in seconds':22}{'pandas':>8}{'common columns':>17}", end="")
+    print(f"{'pandas':>8}{'own columns too':>17}")
     for (name, make), count in product(makers.items(), (5000, rows // 10)):
         with tempfile.TemporaryDirectory() as scratch:
-            path = make(count, Path(scratch, "flows.csv"))
-            peer, *ours = (median(partial(call, partial(read, path))).wall for read in READERS)
-        cells = "".join(f"{taken:11.3f}{peer / taken:5.1f}x" for taken in ours)
-        print(f"{f'{count:,} {name} flows':22}{peer:8.3f}{cells}", flush=True)
+            path, cells = make(count, Path(scratch, "flows.csv")), ""
+            for own in (False, True):
+                theirs = partial(pd.read_csv, path, usecols=None if own else columns_read(path))
+                peer = median(partial(call, theirs)).wall
+                taken = median(partial(call, partial(rplab.read_flows, path, own=own))).wall
+                cells += f"{peer:8.3f}{taken:11.3f}{peer / taken:5.1f}x"
+        print(f"{f'{count:,} {name} flows':22}{cells}", flush=True)
 
 
 def convolution(folder: Path) -> None:
