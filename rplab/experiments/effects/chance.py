@@ -51,8 +51,14 @@ def chance_spread(
 ) -> "pd.Series[float]":
     """Return each measure's standard deviation over placebo runs.
 
-    Unless the runs to be compared had the `same_start`, the placebos get different seeds too.
+    The placebos get different seeds too, unless the runs to be compared had the `same_start`. So
+    they do if they changed nothing at all, as when their node had no DIO to repeat.
     """
+    spread = _spread(run, period, same_start, progress)
+    return _spread(run, period, False, progress) if same_start and not spread.any() else spread
+
+
+def _spread(run: Run, period: Period, same_start: bool, progress: Progress) -> "pd.Series[float]":
     scenario = without_isolation(run.scenario)
     events = tuple(event for event in scenario.events if event.time < period.stop)
     shortened: dict[str, object] = {"duration": period.stop, "events": events, "sniffers": ()}

@@ -9,6 +9,7 @@ from rplab.experiments.effects.analysis import measure_effect
 from rplab.experiments.effects.measures import Period
 from rplab.experiments.effects.report import draw, report_run
 from rplab.experiments.simulation import simulate
+from rplab.progress import quiet
 from rplab.simulations.engines import choose_engine
 from rplab.simulations.plans import build_scenario
 
@@ -54,6 +55,18 @@ def test_what_chance_does_on_lossy_links_is_no_effect(tmp_path):
         assert not effect.changed
         large += effect.values["large"].sum()
     assert large > 0
+
+
+def test_chance_is_measured_also_if_the_attacker_has_no_dio_to_repeat(tmp_path, monkeypatch):
+    monkeypatch.setattr(chance, "PLACEBOS", 3)
+    settings = {
+        "attackers": [{"attack": "hf", "node": 4, "start": 0, "stop": 6}],
+        "radio": {"rx_success": 0.5},
+    }
+    run = simulate(settings, tmp_path, nodes=4, duration=60)
+    period = Period.of(run.scenario)
+    assert not chance._spread(run, period, True, quiet).any()
+    assert chance.chance_spread(run, period, same_start=True, progress=quiet).any()
 
 
 def test_the_page_and_summary_of_a_blackhole(tmp_path):
