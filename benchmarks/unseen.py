@@ -7,6 +7,7 @@ invented  Attacks that no feature was made for, by the shipped model.
 known     Each attack, by the shipped model.
 lossy     The attacks with features of their own, when half the frames are heard.
 benign    False alerts of the shipped model, with mobility, failures and bursts.
+large     The same in networks of 50 to 150 nodes, which are larger than any it learned from.
 firmware  Attacks in the firmware of real Contiki-NG, if ../shared is there.
 
 The networks are of the kind that the shipped model learned from, but another NAME gives other
@@ -42,6 +43,7 @@ OWN_FEATURES = {
     "jam": "-spared",
 }
 RUNS, TRAINING_RUNS, BENIGN_RUNS, BENIGN_SECONDS = 15, 4, 250, 3600
+LARGE_NODES, LARGE_RUNS, LARGE_SECONDS = [50, 60, 80, 100, 120, 150], 72, 1800
 DAY = 86_400
 
 
@@ -123,10 +125,22 @@ def lossy(name: str, model: str) -> None:
 
 
 def benign(name: str, model: str) -> None:
-    runs = runs_of(name, ["none"], BENIGN_RUNS, duration=BENIGN_SECONDS)
-    days = sum(len(load_run(run).scenario.positions) for run in runs) * BENIGN_SECONDS / DAY
+    false_alerts("Benign", model, runs_of(name, ["none"], BENIGN_RUNS, duration=BENIGN_SECONDS))
+
+
+def large(name: str, model: str) -> None:
+    values = RECIPE.settings() | {"duration": LARGE_SECONDS}
+    values["vary"] |= {"nodes": LARGE_NODES, "sniffers": [[]]}
+    csma = next(one for one in values["group"] if one.get("attack") == "none" and "mac" not in one)
+    values["group"] = [csma | {"name": f"{name}-large", "runs": LARGE_RUNS}]
+    false_alerts("Large", model, cached_campaign(values, name))
+
+
+def false_alerts(title: str, model: str, runs: list[Path]) -> None:
+    scenarios = [load_run(run).scenario for run in runs]
+    days = sum(len(one.positions) * one.duration for one in scenarios) / DAY
     alerts = rplab.detect(model, runs, keep_windows=False).alerts
-    print(f"Benign: {len(alerts)} alerts in {len(runs)} runs of {days:.0f} node-days")
+    print(f"{title}: {len(alerts)} alerts in {len(runs)} runs of {days:.0f} node-days")
     for alert in alerts:
         print(" ", alert.run, alert.number, alert.start, alert.attack, *alert.features)
 
@@ -151,7 +165,7 @@ def firmware(name: str, model: str) -> None:
 def main() -> None:
     parts = {
         one.__name__.replace("_", "-"): one
-        for one in (left_out, invented, known, lossy, benign, firmware)
+        for one in (left_out, invented, known, lossy, benign, large, firmware)
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))

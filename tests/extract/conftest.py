@@ -47,7 +47,8 @@ class Air:
             for name, value in frame.items():
                 record[name] = value
         chunks = iter([Frames(records, records[:0])])
-        return FrameStream("air", nodes=list("01234567"), dodags=["a", "b"], chunks=chunks)
+        nodes = [str(node) for node in range(max([7, *self.sequences]) + 1)]
+        return FrameStream("air", nodes=nodes, dodags=["a", "b"], chunks=chunks)
 
     def windows(self, features="rpl"):
         return Windows.concat(list(windows_from_frames(self.stream(), features)))

@@ -113,6 +113,8 @@ def _check_rank(memory: Memory, index: int, frame: Record, here: Record) -> None
     parent = memory.nodes[node.parent]
     if parent.lowest < 0 or parent.version != node.version or now < parent.troubled:
         return
+    if now - parent.dis_time < _CAUSE_SECONDS:  # It has lost its route, and the node missed that.
+        return
     if now - parent.heard > _CAUSE_SECONDS and hears_part(memory, here):
         return
     if node.believed < 0 or parent.lowest < node.believed or here.claim >= parent.lowest + hop:

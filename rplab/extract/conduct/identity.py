@@ -20,6 +20,7 @@ NEWCOMERS, FORGED = map(deed, ("newcomers", "forged_frames"))
 _NEAR = 16  # how far missed frames and queues for several neighbours move a number
 _MISSED = 3  # frames of a known lender that a sniffer may have missed
 _LOSSY_WEIGHT = 0.5  # of a deed, where gaps in a counter are no news
+_CROWD = 40  # nodes. Among more, a number continues some counter by chance that much more often.
 _LOOKED_AT = 4  # nodes whose counter stands at one number
 _COUNTER_SECONDS = 600.0  # after which a silent node's counter is no longer trusted
 _IN_STEP = 2  # frames that show a node to have a counter of its own
@@ -66,6 +67,13 @@ def _continued(memory: Memory, address: int, sequence: int, now: float) -> int:
 @step
 def _is_shown(memory: Memory, radio: int) -> bool:
     return bool(radio >= 0 and tally_of(memory, radio, _BORROWED).excess >= _SHOWN)
+
+
+@step
+def _count_borrowed(memory: Memory, radio: int, now: float, weight: float) -> None:
+    """Count what the counters alone show. Until a radio is shown, a crowd makes that less sure."""
+    crowd = _CROWD if _is_shown(memory, radio) else max(memory.network[0].peer_count, _CROWD)
+    count(memory, radio, _BORROWED, now, weight * _CROWD / crowd)
 
 
 @step
@@ -131,7 +139,7 @@ def _take_own(memory: Memory, address: int, sequence: int, now: float) -> None:
     if node.lent and ahead <= 0:  # it uses the numbers itself, so it hadn't lent them
         forgive(memory, address, _BORROWED, node.lent + _SURE * (ahead <= 1 - node.lent < 0))
     elif node.lent and ahead == 1:
-        count(memory, address, _BORROWED, now)
+        _count_borrowed(memory, address, now, 1.0)
     if node.strays:  # a second counter was heard, and yet the first goes on
         count(memory, address, _SHARED, now)
         node.impersonated = now
@@ -183,7 +191,7 @@ def find_sender(memory: Memory, frame: Record, here: Record) -> int:
         lender = memory.nodes[radio]
         is_far = _is_shown(memory, radio) and abs(_ahead(frame.sequence, node.sequence)) > _NEAR
         if is_far or lender.last_address != address or node.last_radio != radio:
-            count(memory, radio, _BORROWED, now, _LOSSY_WEIGHT if here.lossy_sniffer else 1.0)
+            _count_borrowed(memory, radio, now, _LOSSY_WEIGHT if here.lossy_sniffer else 1.0)
         _advance(memory, radio, frame.sequence, now)
         lender.last_address, node.last_radio, node.lender = address, radio, radio
         lender.lent, lender.forged_kinds = lender.lent + 1, lender.forged_kinds | _kind(frame)

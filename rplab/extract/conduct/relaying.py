@@ -24,6 +24,7 @@ _TROUBLE_SECONDS = 15.0  # for which a sign of trouble excuses drops
 _FORGERY_SECONDS = 300.0
 _IN_A_ROW = 3  # drops of one neighbour's packets
 _MANY_TRIES = 6
+_LONGEST_ROUTE = 10  # further hops. Relayed, a longer source route overflows the first fragment.
 
 
 @step
@@ -100,7 +101,7 @@ def hand_over(memory: Memory, frame: Record, here: Record) -> None:
         if frame.kind in (Kind.DAO, Kind.DAO_ACK):
             node.held_deed[slot] = _DAOS if frame.kind == Kind.DAO else _DAO_ACKS
         flagged = frame.hop_flags > 0 and frame.hop_flags & ~DOWN != 0
-        if flagged or frame.hop_limit == 1:
+        if flagged or frame.hop_limit == 1 or frame.segments_left > _LONGEST_ROUTE:
             node.held_status[slot] = _EXCUSED
         elif not (memory.network[0].acks and frame.ack_request):
             node.held_status[slot] = _TAKEN

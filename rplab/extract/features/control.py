@@ -27,6 +27,7 @@ _FIRST_GAPS = {"dis": 10.0, "dao": 5.0, "poison": 30.0}
 _SLOWEST = {"dao": 0.1, "poison": 0.02}  # attacks, in messages a second
 # What an honest node sends in a second: at rest, and in addition at full unrest.
 _HONEST_POISONS, _RESTLESS_POISONS = 3e-5, 0.05
+_STRANDED_POISONS = 1.0  # RPL Classic's Trickle timer runs on without a route, and DIS reset it.
 _HONEST_DAOS, _RESTLESS_DAOS = 0.005, 0.05
 _RESTLESS_STORING_DAOS = 0.5
 # The unrest that is worth as much as a packet without an ACK, and as a sniffer that hears nothing.
@@ -55,6 +56,7 @@ _NODE = record_type(
     own_time="f8",
     unanswered="?",  # its last packet to its parent has had no ACK
     unproven="?",  # it has neither used its route nor sought another since it advertised none
+    stranded="?",  # it has asked for a route since it gave up its last, and has none yet
     router="?",  # it has advertised a finite rank
     routeless="?",  # it has advertised none or sent a DIS, and has not shown one since
     detached="?",  # it has advertised an infinite rank, and not registered since
@@ -98,12 +100,14 @@ def _weigh_poison(frame: Record, here: Record, node: Record, sign: Record) -> No
     if frame.rank == INFINITE_RANK and frame.dst == BROADCAST and node.router:
         cause = 1.0 if node.routeless else max(here.unrest**2, _UNANSWERED * node.unanswered)
         sign.honest_rate = _HONEST_POISONS + _RESTLESS_POISONS * cause
+        sign.honest_rate += _STRANDED_POISONS * node.stranded
         node.unproven = node.routeless = True
     elif frame.kind == Kind.DIO and frame.rank != INFINITE_RANK:
-        node.routeless, node.router = False, True
+        node.routeless, node.stranded, node.router = False, False, True
     elif seeks or (here.upward and frame.kind == Kind.UDP):
         if node.unproven:
             sign.support = _SOUGHT_ROUTE if seeks else 1 / (1 / _KEPT_ROUTE + here.unrest)
+        node.stranded = node.routeless and frame.kind == Kind.DIS
         node.unproven, node.routeless = False, frame.kind == Kind.DIS
 
 

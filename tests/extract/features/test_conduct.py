@@ -147,6 +147,19 @@ def test_a_rank_is_held_against_the_parents(air, rank, feature):
     assert accused(air) == {(3, feature)}
 
 
+def test_a_rank_isnt_held_against_a_parent_that_has_lost_its_route(air):
+    network(air, lambda time: time % 30 == 27 and air.dis(time, 1), ranks=RANK | {3: 260})
+    assert (3, "data_under_parent") not in accused(air)
+
+
+@pytest.mark.parametrize(("hops", "blamed"), [(10, {(1, "unrelayed_dao_acks")}), (11, set())])
+def test_a_source_route_that_is_too_long_to_relay_is_no_drop(air, hops, blamed):
+    route = {"origin": 0, "destination": 7, "segments_left": hops}
+    air.dio(1, 7, 1536)
+    network(air, lambda time: air.send(time, Kind.DAO_ACK, 0, 1, packet=time, **route))
+    assert accused(air) == blamed
+
+
 def test_poisons_without_a_reason_count(air):
     network(air, lambda time: air.dio(time, 3, INFINITE_RANK))
     assert (3, "unprompted_poisons") in accused(air)
@@ -170,6 +183,25 @@ def test_a_radio_is_known_by_its_counter_under_another_address(air, address):
     posing = (windows.node == address) & (windows.time % 10 == 7) & (windows.time > START + 20)
     assert set(windows.sender[posing]) == {3}
     assert {node for node, _ in accused(air)} == {3}
+
+
+@pytest.mark.parametrize(("crowd", "frames"), [(0, 2), (34, 2), (114, 4)])
+def test_among_many_counters_it_takes_more_frames_to_show_a_forger(air, crowd, frames):
+    """A forged frame adds 1, as does the next own one, or a third among 120 nodes. 1.5 show it."""
+
+    def pose(time):
+        air.dio(time, 3, 384)
+        air.frames[-1]["src"] = 7
+
+    air.dio(1, 7, 384)
+    for node in range(8, 8 + crowd):
+        air.sequences[node] = 0
+        for time in (10, 30, 70):
+            air.dio(time + node / 200, node, 384)
+    network(air, pose)
+    windows = air.windows("conduct")
+    known = windows.sender[(windows.node == 7) & (windows.time > START)] == 3
+    assert known.tolist() == [False] * (frames - 1) + [True] * (len(known) - frames + 1)
 
 
 def test_a_radio_is_known_by_its_ipv6_address_where_two_counters_could_be_its(air):

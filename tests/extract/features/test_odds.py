@@ -139,6 +139,20 @@ def test_poisons_are_suspect_unless_the_parent_provoked_them(air, provoked):
     assert not seconds if provoked else seconds[0] <= 324 and seconds[-1] >= 484
 
 
+@pytest.mark.parametrize("keeps_route", [False, True])
+def test_a_node_that_asks_for_a_route_may_keep_saying_that_it_has_none(air, keeps_route):
+    line(air)
+    air.frames = [frame for frame in air.frames if frame["time"] < 302]
+    air.dio(302, 1, INFINITE_RANK)
+    for time in range(303, 500, 2):
+        air.dio(time, 2, INFINITE_RANK)
+        if time % 60 == 3:
+            air.dis(time + 0.5, 2)
+        if keeps_route and time % 10 == 5:
+            air.data(time + 1, 2, 1, 384)
+    assert bool(likely(air, 2, "poison_odds")) == keeps_route
+
+
 def test_a_leaf_may_advertise_an_infinite_rank_all_along(air):
     air.dio(0, 0, 128)
     for time in range(10, 200, 10):
