@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+LIKENESS = 0.7  # of a misspelt name to the one that is suggested for it
+
 
 class RplabError(Exception):
     """Bad input or a missing prerequisite. The message names the cause and, if it can, the fix."""

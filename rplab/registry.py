@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar, cast
 
-from rplab.errors import RplabError
+from rplab.errors import LIKENESS, RplabError
 
 T = TypeVar("T")
 
@@ -44,7 +45,15 @@ class Registry(Generic[T]):
         for known in self:
             if _folded(known) == _folded(name):
                 return known
-        raise RplabError(f"Unknown {self.kind} '{name}'. Choose from: {', '.join(self)}.")
+        guess = self._nearest(name)
+        hint = f" Did you mean '{guess}'?" if guess else ""
+        raise RplabError(f"Unknown {self.kind} '{name}'.{hint} Choose from: {', '.join(self)}.")
+
+    def _nearest(self, name: str) -> str | None:
+        """The entry that `name` misspells, or spells out as its class does."""
+        spelt_out = {_folded(at.partition(":")[2]): known for known, at in self.built_in.items()}
+        names = spelt_out | {_folded(known): known for known in self}
+        return next(map(names.get, get_close_matches(_folded(name), names, 1, LIKENESS)), None)
 
     def __iter__(self) -> Iterator[str]:
         yield from self.built_in

@@ -6,9 +6,7 @@ from typing import Annotated, Any, Literal, Self, get_args, get_origin
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rplab.errors import RplabError
-
-LIKENESS = 0.7  # of a misspelt name to the one that is suggested for it
+from rplab.errors import LIKENESS, RplabError
 
 Device = Annotated[str, Field(description="cpu, cuda, cuda:N, or auto for CUDA where present.")]
 
@@ -131,10 +129,11 @@ def _explain(error: ValidationError, names: list[str]) -> str:
 
 
 def _suggest(unknown: str, table: str, names: list[str]) -> str:
-    """Name the same setting in another table, or else the nearest or all of those in this one."""
+    """Name its plural, the same setting in another table, or the nearest or all in this one."""
     parts = [name.rpartition(".") for name in dict.fromkeys(names)]
     beside = [last for outer, dot, last in parts if outer + dot == table]
     elsewhere = ["".join(part) for part in parts if part[-1] == unknown]
-    if close := elsewhere or get_close_matches(unknown, beside, 1, LIKENESS):
+    plural = [name for name in beside if name == f"{unknown}s"]
+    if close := plural or elsewhere or get_close_matches(unknown, beside, 1, LIKENESS):
         return f"did you mean {min(close, key=lambda name: (name.count('.'), len(name)))!r}?"
     return f"there are: {', '.join(beside) or 'none'}"

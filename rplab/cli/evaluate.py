@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 from rplab.cli import common
-from rplab.cli.options import command, flag, option
+from rplab.cli.options import argument, command, flag, option
+from rplab.errors import RplabError
 from rplab.learn.detectors import DETECTORS
 
 _DATA = "Runs, labelled captures, feature tables or a folder of them. Repeatable."
 
 
 @command(
+    paths=argument(list[Path] | None, "Short for --train, if no other data is named.", "[DATA]..."),
     train=option(list[Path] | None, "DATA", _DATA),
     test=option(list[Path] | None, "DATA", "The same. [default: each run of --train, in folds]"),
     saved=option(Path | None, "MODEL", "Score this model folder, in place of --train."),
@@ -33,9 +35,11 @@ _DATA = "Runs, labelled captures, feature tables or a folder of them. Repeatable
     scheduler=common.Scheduler,
     force=common.Force,
 )
-def evaluate(**options: Any) -> None:
+def evaluate(paths: list[Path] | None, **options: Any) -> None:
     """Train any models on one set of runs, and test them on another."""
     from rplab.experiments.evaluation import study
 
-    folder = common.call(study.evaluate, **options)
+    if paths and any(options[side] for side in ("train", "test", "saved")):
+        raise RplabError(f"Is {paths[0]} to train or to test on? Put --train or --test before it.")
+    folder = common.call(study.evaluate, **options | {"train": paths or options["train"]})
     common.print_report(folder.report, folder)

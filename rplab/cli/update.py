@@ -1,5 +1,6 @@
 """``rplab update``."""
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -40,5 +41,5 @@ def update(data: list[Path] | None, **options: Any) -> None:
     rows = sum(result.rows.values())
     say(
         f"{out or model} is now at version {result.version}, from {rows:,} new rows. "
-        f"'rplab rollback' returns to version {result.parent}."
+        f"To return to version {result.parent}:\n  rplab rollback {shlex.quote(str(out or model))}"
     )

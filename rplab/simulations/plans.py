@@ -147,6 +147,8 @@ def build_scenario(
             raise RplabError(
                 f"{path} isn't a run: it has no scenario.json. For a campaign, use `rplab campaign`"
             )
+        if str(path) in ATTACKS and not path.exists():
+            raise RplabError(f"there is no scenario {path}. For the attack, use --attack {path}")
         where, values = str(path), read_settings(path / "scenario.json" if path.is_dir() else path)
         if values.keys() & {"seeds", "runs", "sweep", "vary", "group"}:
             raise RplabError(f"{path} is a campaign, not one scenario: use `rplab campaign`")

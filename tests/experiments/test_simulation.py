@@ -136,6 +136,10 @@ def test_another_run_is_replaced_only_by_force_and_takes_its_page_along():
     ("words", "cause"),
     [
         ("--attack teleport", "Unknown attack 'teleport'"),
+        ("--attack blackhole", "Did you mean 'bh'?"),
+        ("--attack Version_Number", "Did you mean 'vn'?"),
+        ("--attack sinkhol", "Did you mean 'sinkhole'?"),
+        ("bh", "use --attack bh"),
         ("--engine ns3", "Unknown engine 'ns3'"),
         ("--csc mine.csc", "--csc needs --engine cooja"),
         ("--csc-topology", "pass --csc"),

@@ -92,7 +92,10 @@ def update(
     """
     folder, paths = model_and_data(model, data if out else data or ())
     if not paths and labels is None:
-        raise RplabError("There is nothing to learn from. Give labelled data, or --labels FILE.")
+        raise RplabError(
+            "There is nothing to learn from. Name the model, and then labelled data or "
+            "--labels FILE. To teach a copy of the shipped model, give --out FOLDER for the model."
+        )
     folder.index()  # refuses what is no model, before a lock file is made in it
     with (
         copied(folder, out) as folder,

@@ -118,6 +118,7 @@ def test_a_name_cannot_leave_the_folder():
         ('sweep.attack = ["hf", "teleport"]', "Unknown attack 'teleport'"),
         ('attack = ["hf", "dr"]', r"under \[sweep\]"),
         ('attack = "hf"\nsweep.hf.rat = [1]', "did you mean 'rate'"),
+        ("sweep.node = [4]", "did you mean 'nodes'"),
         ("sweep.duraton = [1]", "did you mean 'duration'"),
         ("sweep.hf.rate = [1]", "no attack is"),
         ("sweep.nodes = []", "no values"),

@@ -84,6 +84,12 @@ def test_the_predictions_are_of_the_windows_that_extract_gives(study, runs):
     assert cells.groupby("attack").windows.sum().to_dict() == ours.attack.value_counts().to_dict()
 
 
+def test_data_without_an_option_is_trained_on_unless_it_could_be_for_testing(runs, cli):
+    assert cli("evaluate", runs / "train", "--folds", 2, "--jobs", 1, "--out", "out").code == 0
+    result = cli("evaluate", "--train", runs / "train", "--test", runs / "test", "more")
+    assert result.code == 1 and "Is more to train or to test on?" in result.err
+
+
 def test_a_saved_model_has_the_scores_and_alerts_of_detect(runs, cli):
     rplab.train(runs / "train", "model", window=2)
     assert cli("evaluate", "--saved", "model", "--test", runs / "test", "--out", "out").code == 0
