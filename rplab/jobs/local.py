@@ -12,10 +12,9 @@ from dataclasses import dataclass
 from multiprocessing import Pipe, resource_tracker
 from typing import Any
 
-from loky.backend import get_context
-
 from rplab.interrupts import FROM_TERMINAL, uninterrupted
 from rplab.jobs import worker
+from rplab.jobs.launcher import LokyContext
 from rplab.jobs.worker import Outcome, Outcomes
 
 ATTEMPTS = 3
@@ -66,7 +65,7 @@ class Worker:
     def _start(self) -> ProcessPoolExecutor:
         settings = (self._lifeline, self._threads)
         with _inheriting_no_ctrl_c():  # Starting the trackers of semaphores lifts the block.
-            self._pool = ProcessPoolExecutor(1, get_context(), worker.start, settings)
+            self._pool = ProcessPoolExecutor(1, LokyContext(), worker.start, settings)
             if os.name == "posix":
                 resource_tracker.ensure_running()
         with _inheriting_no_ctrl_c():

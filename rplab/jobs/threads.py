@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 
-from loky import cpu_count
+from rplab.jobs.launcher import cpu_count
 
 #: What sizes the thread pools of OpenMP (so torch and the boosters), BLAS and TensorFlow.
 THREAD_VARIABLES = (

@@ -166,3 +166,15 @@ def test_ctrl_c_doesnt_reach_a_worker_that_is_starting(tmp_path, monkeypatch, ca
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     assert map_jobs(str, [1], lane=lambda _: Lane()) == ["1"]
     assert capfd.readouterr().err == ""
+
+
+def test_joblib_keeps_its_own_workers_and_we_keep_ours():
+    script = """
+import sys, joblib
+from joblib.externals.loky.backend import get_context
+from rplab.experiments.parallel import map_jobs
+assert type(get_context()).__module__.startswith("joblib.")
+assert map_jobs(lambda _: "joblib" in sys.modules, [0, 1], jobs=2) == [False, False]
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=False)
+    assert (done.returncode, done.stderr) == (0, b"")
