@@ -10,7 +10,13 @@ from rplab.experiments.spans import signed
 from rplab.learn import metrics
 from rplab.reporting import Table
 
-UNCLEAR = "no clear difference"
+UNCLEAR, UNTESTED = "no clear difference", "untested"
+_STANDS = {
+    "higher": "is higher than",
+    "lower": "is lower than",
+    UNCLEAR: f"shows {UNCLEAR} from",
+    UNTESTED: "needs a second seed to be tested against",
+}
 
 Pair = tuple[str, str]
 
@@ -35,6 +41,8 @@ class Gap:
     @property
     def verdict(self) -> str:
         """How the first stands: higher or lower only if the interval leaves out 0."""
+        if math.isnan(self.margin):
+            return UNTESTED
         if abs(self.mean) > self.margin:
             return "higher" if self.mean > 0 else "lower"
         return UNCLEAR
@@ -57,12 +65,11 @@ def in_words(lead: str, found: Iterable[Gap]) -> list[str]:
     """One sentence that starts with `lead` and gives these gaps, or none if there are none."""
     rivals: dict[tuple[str, str], list[str]] = {}
     for gap in found:
-        named = f"{gap.second} ({signed(gap.mean)} {gap.interval})"
+        interval = "" if gap.verdict == UNTESTED else f" {gap.interval}"
+        named = f"{gap.second} ({signed(gap.mean)}{interval})"
         rivals.setdefault((gap.first, gap.verdict), []).append(named)
     clauses = [
-        f"{first} shows {UNCLEAR} from {', '.join(names)}"
-        if verdict == UNCLEAR
-        else f"{first} is {verdict} than {', '.join(names)}"
+        f"{first} {_STANDS[verdict]} {', '.join(names)}"
         for (first, verdict), names in rivals.items()
     ]
     return [f"{lead}, {'; '.join(clauses)}."] if clauses else []

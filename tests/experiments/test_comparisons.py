@@ -21,6 +21,6 @@ def test_a_gap_is_paired_by_seed_and_clear_only_if_its_interval_leaves_out_zero(
 def test_one_seed_decides_nothing_and_absent_methods_are_left_out():
     found = gaps(RESULTS[RESULTS["seed"] == 0], "value", [("c", "a"), ("c", "d")])
     assert in_words("In F1", found) == [
-        "In F1, c shows no clear difference from a (+0.100 [no interval])."
+        "In F1, c needs a second seed to be tested against a (+0.100)."
     ]
     assert in_words("In F1", []) == []
